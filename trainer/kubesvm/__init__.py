@@ -1,0 +1,1 @@
+"""Support vector machine training on a laptop, MPI ranks or Kubernetes."""

@@ -1,0 +1,1 @@
+"""The state and arithmetic of one shard, behind the seam in `base`."""

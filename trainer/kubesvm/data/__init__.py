@@ -1,0 +1,1 @@
+"""Readers, storage and scaling."""

@@ -1,0 +1,1 @@
+"""Kernels, the trained model and its file formats."""

@@ -1,0 +1,1 @@
+"""The one decomposition loop and its policy: selection, shrinking, precision and stopping."""

@@ -1,0 +1,34 @@
+"""What a user can set about a solve. Nothing numeric is imported, so the manifest can share the limits."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+Algorithm: TypeAlias = Literal["auto", "smo", "pgpdt"]
+Projection: TypeAlias = Literal["dai-fletcher", "gvpm"]
+
+MAX_WORKING_SET = 4096
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Each interface checks the ranges given here. `None` asks for the automatic value, or for no limit."""
+
+    algorithm: Algorithm = "auto"
+    projection: Projection = "dai-fletcher"
+    """The step rule of `pgpdt`."""
+    tolerance: float = 1e-3
+    """Training ends when no pair of variables violates optimality by this much. Positive."""
+    working_set: int | None = None
+    """Variables optimised together in a round, from 2 to `MAX_WORKING_SET`."""
+    entering: int | None = None
+    """New variables in a round, from 2 to `working_set`."""
+    shrinking: bool = True
+    cache_mb: float | None = None
+    """Most memory for cached kernel rows in one rank, in MiB. Zero turns the cache off."""
+    threads: int | None = None
+    """Threads in one rank, at least 1."""
+    max_rounds: int | None = None
+    time_limit: float | None = None
+    """Seconds of training."""
+    seed: int = 0
+    """Not negative."""

@@ -1,0 +1,1 @@
+"""Timers and counters, and the displays that read them."""

@@ -1,0 +1,42 @@
+"""One rank's timers and counters: the single source for the progress display and the report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Literal, TypeAlias, get_args
+
+Phase: TypeAlias = Literal["load", "prepare", "select", "block", "inner", "rows", "gradient", "communication"]
+PHASES: tuple[Phase, ...] = get_args(Phase)
+
+
+@dataclass(frozen=True)
+class Progress:
+    """The state of a solve at the start of a round."""
+
+    round: int
+    gap: float
+    """The largest violation of optimality among live variables. It tends to the tolerance, not steadily."""
+    objective: float
+    live: int
+    """Variables that shrinking has not set aside."""
+
+
+@dataclass
+class Telemetry:
+    on_round: Callable[[Progress], None] | None = None
+    """Called at every round, up to thousands of times a second. An exception from it ends the solve."""
+    seconds: dict[Phase, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
+    rows: int = 0
+    threads: int = 0
+    kernel_evaluations: int = 0
+    cache_hits: int = 0
+    cache_misses: int = 0
+    cache_bytes: int = 0
+    """The most that the cache held."""
+    _mark: float = field(default_factory=perf_counter)
+
+    def lap(self, phase: Phase) -> None:
+        """Charge the time since the last lap, or since this record was made, to `phase`."""
+        now = perf_counter()
+        self.seconds[phase] += now - self._mark
+        self._mark = now
