@@ -1,0 +1,1 @@
+"""A training job: its manifest, its ranks, its run and its report."""
