@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse
 
 from kubesvm.arrays import Indices, Matrix
 from kubesvm.parallel.communicator import Communicator
@@ -20,3 +21,15 @@ def equal_share(samples: Matrix, comm: Communicator) -> Shard:
     """Deal rows out in turn, so that a file sorted by label gives every rank the same mix."""
     rows = np.arange(comm.rank, samples.shape[0], comm.size)
     return Shard(samples if comm.size == 1 else samples[rows], rows)
+
+
+def join_rows(part: Matrix, comm: Communicator) -> Matrix:
+    """Return every rank's rows, dense or CSR, in rank order."""
+    if comm.size == 1:
+        return part
+    if not scipy.sparse.issparse(part):
+        return comm.concatenate(part)
+    lengths = comm.concatenate(np.diff(part.indptr).astype(np.int64))
+    entries = comm.concatenate(part.data), comm.concatenate(part.indices.astype(np.int64))
+    starts = np.concatenate([[0], np.cumsum(lengths)])
+    return scipy.sparse.csr_array((*entries, starts), (len(lengths), part.shape[1]))

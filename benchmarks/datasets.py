@@ -1,0 +1,31 @@
+"""Public data sets, read without kubesvm's own code."""
+
+import gzip
+import lzma
+import os
+from pathlib import Path
+
+import numpy as np
+from sklearn.datasets import load_svmlight_file
+
+SHARED = Path(os.environ.get("KUBESVM_SHARED", Path(__file__).parents[2] / "shared"))
+FASHION = Path(os.environ.get("KUBESVM_FASHION", "/usr/share/datasets/fashion-mnist"))
+
+
+def libsvm_set(name, features=None):
+    """Return (CSR samples, labels) of `data/sets/NAME` or `NAME.xz` in the shared folder."""
+    path = SHARED / "data" / "sets" / name
+    with path.open("rb") if path.exists() else lzma.open(f"{path}.xz") as file:
+        X, y = load_svmlight_file(file, n_features=features)
+    X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
+    return X, y
+
+
+def idx_set(folder, part="train", suffix=".gz"):
+    """Return (pixels, labels) from files in MNIST's layout."""
+
+    def read(name, header):
+        content = (folder / f"{part}-{name}-ubyte{suffix}").read_bytes()
+        return np.frombuffer(gzip.decompress(content) if suffix else content, np.uint8, offset=header)
+
+    return read("images-idx3", 16).reshape(-1, 784), read("labels-idx1", 8)

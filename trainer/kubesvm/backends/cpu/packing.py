@@ -1,0 +1,169 @@
+"""Copy samples into the two shapes that a sweep multiplies: rows, and panels of columns."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.cpu.functions import Formula
+from kubesvm.backends.cpu.simd import STRIP, pointer
+from kubesvm.backends.cpu.team import Team, Work, claim
+from kubesvm.backends.samples import Dense, Rows
+from kubesvm.jit import compiled
+
+TILE = 64
+"""Columns that a sweep handles at a time. Every array by column is padded to a multiple of it."""
+GROUP = 6
+"""Dense rows that share a pass over a panel. Dense rows are padded to a multiple of it."""
+SPARSE_STRIP = 256
+"""Bytes across a panel that sparse rows multiply."""
+
+
+class Lists(NamedTuple):
+    """List i is `places[starts[i]:starts[i + 1]]`, with its `values`. Unused, it has no `starts`."""
+
+    starts: Indices
+    places: Array
+    values: Array
+
+
+class Packed(NamedTuple):
+    """Samples as rows or as columns.
+
+    Columns: `dense` is [strip][feature][lane], and `rare` lists the columns that hold each rare feature.
+    Dense rows: `dense` is [row][feature]. Sparse rows: `common` and `rare` list each row's features.
+    """
+
+    length: int
+    width: int
+    """Features that the columns store densely."""
+    dense: Array
+    terms: Array
+    """Each sample's term in the `Formula`."""
+    common: Lists
+    rare: Lists
+
+
+def aligned(count: int, dtype: Any) -> Array:
+    """Return an uninitialised array that starts on a cache line."""
+    raw = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
+    skip = _misalignment(raw)
+    return raw[skip : skip + len(raw) - 64].view(dtype)
+
+
+@compiled
+def _misalignment(raw: Array) -> int:
+    skip: int = -np.int64(raw.ctypes.data) & 63
+    return skip
+
+
+def padded(count: int, multiple: int = TILE) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Packer:
+    """Packs samples in one precision, for one formula."""
+
+    def __init__(self, formula: Formula, dtype: Any, team: Team) -> None:
+        self._team, self._dtype = team, np.dtype(dtype)
+        self._formula = formula
+        self._nothing = np.empty(0, dtype)
+        self._unused = self._lists(-1, 0)
+
+    def rows(self, rows: Rows) -> Packed:
+        samples, count = rows.samples, len(rows)
+        if isinstance(samples, Dense):
+            return self._dense(rows, padded(count, GROUP), 1)
+        entries = int((samples.starts[rows.index + 1] - samples.starts[rows.index]).sum())
+        lists = self._lists(count, entries), self._lists(count, entries)
+        packed = Packed(count, samples.frequent, self._nothing, self._terms(rows, count), *lists)
+        _split_rows((samples.starts, samples.features, samples.matrix.data), rows.index, packed)
+        return packed
+
+    def columns(self, rows: Rows) -> Packed:
+        samples, size = rows.samples, padded(len(rows))
+        if isinstance(samples, Dense):
+            return self._dense(rows, size, STRIP // self._dtype.itemsize)
+        split = self.rows(rows)
+        dense, terms = aligned(size * samples.frequent, self._dtype), self._terms(rows, size)
+        dense.fill(0)
+        rare_features, rare_entries = samples.matrix.shape[1] - 1 - samples.frequent, split.rare.starts[-1]
+        rare = self._lists(rare_features + 1, rare_entries) if rare_features else self._unused
+        packed = Packed(len(rows), samples.frequent, dense, terms, self._unused, rare)
+        _transpose(split, SPARSE_STRIP // self._dtype.itemsize, packed)
+        return packed
+
+    def _dense(self, rows: Rows, size: int, lanes: int) -> Packed:
+        samples = rows.samples
+        assert isinstance(samples, Dense)
+        width = len(samples.centre)
+        arrays = aligned(size * width, self._dtype), self._terms(rows, size)
+        packed = Packed(len(rows), width, *arrays, self._unused, self._unused)
+        source = samples.matrix, samples.centre, rows.index
+        self._team.run(2 * size * width, _pack_dense, *source, lanes, packed)
+        return packed
+
+    def _terms(self, rows: Rows, size: int) -> Array:
+        terms = np.full(size, self._formula.constant, self._dtype)
+        if self._formula.norm_weight:
+            terms[: len(rows)] = self._formula.norm_weight * rows.samples.norms[rows.index]
+        return terms
+
+    def _lists(self, count: int, entries: int) -> Lists:
+        return Lists(np.zeros(count + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, self._dtype))
+
+
+@compiled
+def _pack_dense(
+    work: Work, matrix: Array, centre: Vector, index: Indices, lanes: int, out: Packed
+) -> None:
+    """Write [strip][feature][lane]. Padding repeats the last sample, so that its kernel values are finite."""
+    width, size, shift = out.width, len(out.terms), pointer(centre)
+    while True:
+        first = claim(work) * TILE
+        if first >= size:
+            return
+        for i in range(first, min(first + TILE, size)):
+            source = pointer(matrix) + index[min(i, len(index) - 1)] * width
+            target = pointer(out.dense) + ((i - i % lanes) * width + i % lanes)
+            for k in range(width):
+                target[k * lanes] = source[k] - shift[k]
+
+
+@compiled
+def _split_rows(csr: tuple[Indices, Array, Vector], index: Indices, out: Packed) -> None:
+    starts, features, values = pointer(csr[0]), pointer(csr[1]), pointer(csr[2])
+    common_places, common_values = pointer(out.common.places), pointer(out.common.values)
+    rare_places, rare_values = pointer(out.rare.places), pointer(out.rare.values)
+    common = rare = 0
+    for i in range(len(index)):
+        for k in range(starts[index[i]], starts[index[i] + 1]):
+            feature, value = features[k], values[k]
+            # Write to both lists and keep one: which it is cannot be predicted.
+            common_places[common], common_values[common] = feature, value
+            rare_places[rare], rare_values[rare] = feature - out.width, value
+            common += feature < out.width
+            rare += feature >= out.width
+        out.common.starts[i + 1], out.rare.starts[i + 1] = common, rare
+
+
+@compiled
+def _transpose(rows: Packed, lanes: int, out: Packed) -> None:
+    """Turn split rows into columns. `out.dense` and `out.rare.starts` arrive as zeros."""
+    starts, places, values = pointer(rows.common.starts), pointer(rows.common.places), pointer(rows.common.values)
+    for i in range(rows.length):
+        target = pointer(out.dense) + ((i - i % lanes) * out.width + i % lanes)
+        for k in range(starts[i], starts[i + 1]):
+            target[places[k] * lanes] = values[k]
+    if len(out.rare.starts) == 0:
+        return
+    starts, places, values = pointer(rows.rare.starts), pointer(rows.rare.places), pointer(rows.rare.values)
+    ends, columns, entries = pointer(out.rare.starts), pointer(out.rare.places), pointer(out.rare.values)
+    for k in range(starts[rows.length]):
+        ends[places[k]] += 1
+    for feature in range(1, len(out.rare.starts)):
+        ends[feature] += ends[feature - 1]
+    for i in range(rows.length - 1, -1, -1):  # filling each list from its end leaves `ends` at its start
+        for k in range(starts[i], starts[i + 1]):
+            at = ends[places[k]] - 1
+            ends[places[k]], columns[at], entries[at] = at, i, values[k]

@@ -1,0 +1,51 @@
+"""One pass over a shard's variables for those that most violate optimality."""
+
+from typing import Any
+
+import numpy as np
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.cpu.simd import pointer
+from kubesvm.backends.cpu.team import Work, claim
+from kubesvm.jit import compiled, inlined
+
+
+@inlined
+def _replace_least(scores: Any, variables: Any, size: int, score: float, variable: int) -> float:
+    """Put a variable in the place of the root of a min-heap, and return the new root's score."""
+    at = 0
+    while 2 * at + 1 < size:
+        child = 2 * at + 1
+        child += scores[min(child + 1, size - 1)] < scores[child]
+        if scores[child] >= score:
+            break
+        scores[at], variables[at], at = scores[child], variables[child], child
+    scores[at], variables[at] = score, variable
+    least: float = scores[0]
+    return least
+
+
+@compiled
+def scan(work: Work, sums: Vector, column: Indices, linear: Vector, freedom: Array, scores: Vector, found: Indices) -> None:
+    """Fill `scores` and `found`, both [part][queue][place], with each part's best variables in each queue.
+
+    Bit k of `freedom` puts a variable in queue k. An even queue ranks by −gradient, and an odd one by gradient.
+    Places that stay empty have a score of −∞.
+    """
+    parts, queues, size = scores.shape
+    kernel_part, place, linear_part, bits = pointer(sums), pointer(column), pointer(linear), pointer(freedom)
+    while True:
+        part = claim(work)
+        if part >= parts:
+            return
+        for queue in range(0, queues, 2):
+            rise_scores, rise_found = pointer(scores) + (part * queues + queue) * size, pointer(found) + (part * queues + queue) * size
+            for k in range(2 * size):
+                rise_scores[k] = -np.inf
+            rise_from = fall_from = -np.inf
+            for v in range(len(linear) * part // parts, len(linear) * (part + 1) // parts):
+                gradient, free = kernel_part[place[v]] + linear_part[v], bits[v] >> queue
+                if (-gradient > rise_from) & free & 1:
+                    rise_from = _replace_least(rise_scores, rise_found, size, -gradient, v)
+                if (gradient > fall_from) & (free >> 1) & 1:
+                    fall_from = _replace_least(rise_scores + size, rise_found + size, size, gradient, v)

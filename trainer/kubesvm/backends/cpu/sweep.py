@@ -1,0 +1,182 @@
+"""The hot loops: sums += weights @ K[rows, columns], computed or read back."""
+
+from typing import Any
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.cpu.functions import EXPONENTIAL, Formula, evaluate
+from kubesvm.backends.cpu.packing import GROUP, SPARSE_STRIP, TILE, Packed
+from kubesvm.backends.cpu.simd import (
+    REGISTER,
+    STRIP,
+    accumulate,
+    fma,
+    lanes,
+    load,
+    pointer,
+    prefetch,
+    stack_buffer,
+    store,
+    zeros,
+)
+from kubesvm.backends.cpu.team import Work, claim
+from kubesvm.jit import compiled, inlined
+
+_BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and whose terms are summed unwidened
+_PRODUCTS = _BATCH * TILE
+_WIDE = 4 * REGISTER
+_SPAN = 2048  # columns whose sums stay in the first-level cache while stored rows stream past
+
+
+@inlined
+def _step(row_value: Any, column_values: Any, product: Any, differences: bool) -> Any:
+    if differences:
+        difference = column_values - row_value
+        return fma(difference, difference, product)
+    return fma(row_value, column_values, product)
+
+
+@inlined
+def _dense_products(rows: Any, strip: Any, width: int, differences: bool, ahead: Any, out: Any) -> None:
+    """Six rows against one strip of columns, in registers. A sixteenth of a strip is fetched from `ahead`."""
+    r1, r2, r3, r4, r5 = rows + width, rows + 2 * width, rows + 3 * width, rows + 4 * width, rows + 5 * width
+    p0 = p1 = p2 = p3 = p4 = p5 = zeros(strip, STRIP)
+    for k in range(width):
+        x = load(strip + k * lanes(p0), STRIP)
+        prefetch(ahead + k * (lanes(p0) // 4))
+        p0, p1 = _step(rows[k], x, p0, differences), _step(r1[k], x, p1, differences)
+        p2, p3 = _step(r2[k], x, p2, differences), _step(r3[k], x, p3, differences)
+        p4, p5 = _step(r4[k], x, p4, differences), _step(r5[k], x, p5, differences)
+    store(out, p0)
+    store(out + TILE, p1)
+    store(out + 2 * TILE, p2)
+    store(out + 3 * TILE, p3)
+    store(out + 4 * TILE, p4)
+    store(out + 5 * TILE, p5)
+
+
+@inlined
+def _apply(kind: int, formula: Formula, count: int, products: Any, rows: Any, columns: Any) -> None:
+    """Turn a batch's products into kernel values, store those that have a slot, and add them to the sums."""
+    row_terms, weights, slots = rows
+    column_terms, table, stride, sums = columns
+    for at in range(0, TILE, lanes(zeros(products, _WIDE))):
+        subtotal = zeros(products, _WIDE)
+        for r in range(count):
+            x = fma(load(products + (r * TILE + at), _WIDE), formula.scale, load(column_terms + at, _WIDE))
+            value = evaluate(kind, formula.degree, formula.offset, x + row_terms[r])
+            subtotal = fma(weights[r], value, subtotal)
+            if slots[r] >= 0:
+                store(table + (slots[r] * stride + at), value)
+        accumulate(sums + at, subtotal)
+
+
+@compiled
+def sweep(
+    work: Work,
+    formula: Formula,
+    rows: Packed,
+    columns: Packed,
+    rare: Array,
+    weights: Array,
+    slots: Indices,
+    table: Array,
+    sums: Vector,
+    span: int,
+) -> None:
+    """Add `weights @ K` to `sums`, and put row r of K in `table[slots[r]]` unless that slot is negative.
+
+    K is less its offset. `rare` holds the products over rare features, or nothing. A chunk is `span` columns.
+    """
+    width, size, count = columns.width, len(columns.terms), rows.length
+    panels, dense_rows = pointer(columns.dense), pointer(rows.dense)
+    starts, places, values = pointer(rows.common.starts), pointer(rows.common.places), pointer(rows.common.values)
+    products = stack_buffer(panels, _PRODUCTS)
+    while True:
+        start = claim(work) * span
+        if start >= size:
+            return
+        for at in range(start, min(start + span, size), TILE):
+            tile = panels + at * width
+            for first in range(0, count, _BATCH):
+                batch = min(_BATCH, count - first)
+                if len(rows.common.starts):
+                    for lane in range(0, TILE, lanes(zeros(tile, SPARSE_STRIP))):
+                        for r in range(first, first + batch):
+                            product = zeros(tile, SPARSE_STRIP)
+                            if len(rare):
+                                product = load(pointer(rare) + (r * size + at + lane), SPARSE_STRIP)
+                            for k in range(starts[r], starts[r + 1]):
+                                x = load(tile + (lane * width + places[k] * lanes(product)), SPARSE_STRIP)
+                                product = fma(values[k], x, product)
+                            store(products + ((r - first) * TILE + lane), product)
+                else:
+                    for r in range(0, batch, GROUP):
+                        group = dense_rows + (first + r) * width
+                        for lane in range(0, TILE, lanes(zeros(tile, STRIP))):
+                            strip, out = tile + lane * width, products + (r * TILE + lane)
+                            ahead = strip + (TILE + r // GROUP * (lanes(zeros(tile, STRIP)) // 4)) * width
+                            if formula.differences:
+                                _dense_products(group, strip, width, True, ahead, out)
+                            else:
+                                _dense_products(group, strip, width, False, ahead, out)
+                by_row = pointer(rows.terms) + first, pointer(weights) + first, pointer(slots) + first
+                by_column = pointer(columns.terms) + at, pointer(table) + at, size, pointer(sums) + at
+                if formula.kind == EXPONENTIAL:  # a loop of its own, with no branch on the kind
+                    _apply(EXPONENTIAL, formula, batch, products, by_row, by_column)
+                else:
+                    _apply(formula.kind, formula, batch, products, by_row, by_column)
+
+
+@compiled
+def rare_products(work: Work, rows: Packed, columns: Packed, out: Array) -> None:
+    """Fill `out[row][column]` with the dot products over rare features, through the columns' lists."""
+    size = len(columns.terms)
+    starts, places, values = pointer(columns.rare.starts), pointer(columns.rare.places), pointer(columns.rare.values)
+    while True:
+        r = claim(work)
+        if r >= rows.length:
+            return
+        products = pointer(out) + r * size
+        for column in range(size):
+            products[column] = 0
+        for k in range(rows.rare.starts[r], rows.rare.starts[r + 1]):
+            feature, value = rows.rare.places[k], rows.rare.values[k]
+            for entry in range(starts[feature], starts[feature + 1]):
+                products[places[entry]] += value * values[entry]
+
+
+@inlined
+def add_rows(table: Any, stride: int, slots: Any, weights: Any, count: int, size: int, sums: Any) -> None:
+    """`sums[:size] += weights[:count] @ table[slots, :size]`, on pointers, eight rows at a time."""
+    for first in range(0, count, 8):
+        for at in range(0, size, lanes(zeros(table, _WIDE))):
+            subtotal = zeros(table, _WIDE)
+            for r in range(first, min(first + 8, count)):
+                subtotal = fma(weights[r], load(table + (slots[r] * stride + at), _WIDE), subtotal)
+            accumulate(sums + at, subtotal)
+
+
+@compiled
+def sweep_stored(work: Work, table: Array, slots: Indices, weights: Array, sums: Vector) -> None:
+    """Add `weights @ table[slots]` to `sums`."""
+    size = len(sums)
+    span = min(_SPAN, (size // (8 * TILE) + 1) * TILE)
+    while True:
+        at = claim(work) * span
+        if at >= size:
+            return
+        rows = pointer(table) + at
+        add_rows(rows, size, pointer(slots), pointer(weights), len(slots), min(span, size - at), pointer(sums) + at)
+
+
+@compiled
+def narrow_rows(work: Work, wide: Array, sources: Indices, columns: Indices, table: Array, slots: Indices) -> None:
+    """`table[slots] = wide[sources][:, columns]`."""
+    while True:
+        r = claim(work)
+        if r >= len(slots):
+            return
+        source, target = pointer(wide) + sources[r] * wide.shape[1], pointer(table) + slots[r] * table.shape[1]
+        places = pointer(columns)
+        for k in range(len(columns)):
+            target[k] = source[places[k]]

@@ -1,0 +1,145 @@
+"""The choice between dense and sparse arithmetic, made from the data and not from how it arrived.
+
+The RBF kernel does not change when every sample is moved alike. Moving the median to the origin keeps
+distances from being lost among large norms, and turns a feature's commonest value into a zero.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.backends.samples import Dense, Samples, Sparse
+from kubesvm.errors import InputError
+from kubesvm.model.kernel import Kernel
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.shard import join_rows
+
+DENSE_FROM = 0.3
+"""The share of non-zeros from which dense arithmetic is faster. Dense storage is then at most 2.3 times CSR's."""
+FREQUENT_FROM = 0.04
+"""The share of samples that a sparse feature must be in to be stored densely."""
+FEW_FEATURES = 1024
+"""Up to this many, every sparse feature is stored densely if the budget allows."""
+SPARE_BYTES = 96 * 2**20
+"""Dense storage of sparse features may take this much more than the CSR matrix does."""
+_SURVEY_ROWS = 255
+_SPARSE_REACH = 1e9  # the most γ‖x‖² at which ‖x‖² + ‖z‖² − 2x·z still gives K to seven digits in float64
+
+
+@dataclass(frozen=True)
+class DenseLayout:
+    centre: Vector
+
+    def arrange(self, matrix: Matrix) -> Samples:
+        dense = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
+        return Dense.of(dense, self.centre)
+
+
+@dataclass(frozen=True)
+class SparseLayout:
+    centre: Matrix
+    """One sparse row."""
+    known: Indices
+    """The features that occur, ascending."""
+    numbers: Indices
+    """The new number of each. All other features share the next number, and so count only in norms."""
+    frequent: int
+
+    def arrange(self, matrix: Matrix) -> Samples:
+        return self.renumber(_centred(matrix, self.centre))
+
+    def renumber(self, matrix: Matrix) -> Samples:
+        other = len(self.known)
+        if matrix.shape[1] <= 4 * matrix.nnz:
+            table = np.full(matrix.shape[1], other, np.int32)
+            table[self.known] = self.numbers
+            features = table[matrix.indices]
+        else:  # a table as wide as the matrix could dwarf the data
+            at = np.searchsorted(self.known, matrix.indices)
+            found = np.append(self.known, -1)[at] == matrix.indices
+            features = np.where(found, np.append(self.numbers, other)[at], other).astype(np.int32)
+        shape = matrix.shape[0], other + 1
+        return Sparse.of(scipy.sparse.csr_array((matrix.data, features, matrix.indptr), shape), self.frequent)
+
+
+def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples, DenseLayout | SparseLayout]:
+    """Return this rank's samples in a layout that all ranks share, and that layout."""
+    count, width = matrix.shape
+    survey = matrix[np.arange(0, count, max(1, count * comm.size // _SURVEY_ROWS))]
+    survey = join_rows(survey, comm)
+    if scipy.sparse.issparse(matrix):
+        filled, cells = comm.total(np.array([matrix.nnz, float(count) * width]))
+    else:
+        filled, cells = np.count_nonzero(survey), survey.size
+    if filled >= DENSE_FROM * cells:
+        return _arrange_dense(matrix, survey, kernel)
+    samples, layout = _arrange_sparse(matrix, survey, kernel, comm)
+    reach, cells = comm.stack(np.array([samples.norms.max(initial=0), float(count) * width])).max(axis=0)
+    if kernel.type != "rbf" or kernel.gamma * reach <= _SPARSE_REACH:
+        return samples, layout
+    if 8 * cells > 2 * SPARE_BYTES:
+        raise InputError(
+            f"a sparse sample has length {reach**0.5:.3g}, so with gamma {kernel.gamma:g} rounding would swamp "
+            "the RBF kernel's distances. Scale the features or lower gamma."
+        )
+    return _arrange_dense(matrix, survey, kernel)
+
+
+def _arrange_dense(matrix: Matrix, survey: Matrix, kernel: Kernel) -> tuple[Samples, DenseLayout]:
+    survey = survey.toarray() if scipy.sparse.issparse(survey) else survey
+    layout = DenseLayout(_median(survey) if kernel.type == "rbf" else np.zeros(matrix.shape[1]))
+    return layout.arrange(matrix), layout
+
+
+def _arrange_sparse(matrix: Matrix, survey: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples, SparseLayout]:
+    count, width = matrix.shape
+    centre = _sparse_median(survey) if kernel.type == "rbf" else scipy.sparse.csr_array((1, width))
+    matrix = _centred(matrix, centre)
+    features, counts = _feature_counts(matrix)
+    known, which = np.unique(comm.concatenate(features), return_inverse=True)
+    counts = np.bincount(which, comm.concatenate(counts), len(known))
+    rows = max(1.0, comm.total(np.array([count]))[0])
+    wanted = len(known) if len(known) <= FEW_FEATURES else np.count_nonzero(counts >= FREQUENT_FROM * rows)
+    affordable = (12 * counts.sum() + SPARE_BYTES * comm.size) // (4 * rows)
+    numbers = np.argsort(np.argsort(-counts, kind="stable"))
+    sparse = SparseLayout(centre, known, numbers, int(min(wanted, affordable)))
+    return sparse.renumber(matrix), sparse
+
+
+def _median(survey: Matrix) -> Vector:
+    """Each column's lower median, which is a value that occurs in it."""
+    middle = (len(survey) - 1) // 2
+    return np.partition(survey, middle, axis=0)[middle].astype(np.float64)
+
+
+def _sparse_median(survey: Matrix) -> Matrix:
+    survey = scipy.sparse.csr_array(survey)
+    features, counts = _feature_counts(survey)
+    common = features[2 * counts > survey.shape[0]]
+    entries = survey.tocoo()
+    wanted = np.isin(entries.col, common)
+    dense = np.zeros((survey.shape[0], len(common)))
+    dense[entries.row[wanted], np.searchsorted(common, entries.col[wanted])] = entries.data[wanted]
+    median = scipy.sparse.csr_array((_median(dense), common, [0, len(common)]), (1, survey.shape[1]))
+    median.eliminate_zeros()
+    return median
+
+
+def _centred(matrix: Matrix, centre: Matrix) -> Matrix:
+    """Return canonical float64 CSR of `matrix − centre`, leaving `matrix` as it is."""
+    matrix = scipy.sparse.csr_array(matrix, dtype=np.float64)
+    if not (matrix.has_canonical_format and matrix.data.flags.carray):
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    return matrix - centre[np.zeros(matrix.shape[0], np.int64)] if centre.nnz else matrix
+
+
+def _feature_counts(matrix: Matrix) -> tuple[Indices, Indices]:
+    """Return the features that occur, ascending, and the number of rows that hold each."""
+    if matrix.shape[1] > 4 * matrix.nnz:
+        features, counts = np.unique(matrix.indices, return_counts=True)
+        return features.astype(np.int64), counts
+    counts = np.bincount(matrix.indices)
+    return np.flatnonzero(counts), counts[counts > 0]

@@ -1,0 +1,56 @@
+"""The arithmetic that a kernel starts in, and the rows on which its rounding error is then measured."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from kubesvm.arrays import Indices, Vector
+from kubesvm.backends.samples import Dense, Samples
+from kubesvm.errors import InputError
+from kubesvm.model.kernel import Kernel
+
+_FLOAT32_DIGITS, _FLOAT64_DIGITS = 12, 140  # powers of ten that can be squared and summed with room to spare
+_PROBES = 48
+
+
+@dataclass(frozen=True)
+class Arithmetic:
+    precision: Literal["float32", "float64"]
+    differences: bool
+    """Dense RBF distances come from Σ(x − z)², which is dearer than a dot product but never cancels."""
+    near_one: bool
+    """Most RBF values are above a half, so K − 1 is what gets computed."""
+
+
+def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exact: bool) -> Arithmetic:
+    """Choose float32 unless `exact`, or unless samples with ‖x‖² up to `largest_norm` plainly rule it out."""
+    gamma = 1.0 if kernel.type == "linear" else kernel.gamma
+    reach = gamma * largest_norm
+    digits = _digits(reach + abs(kernel.coef0)) * kernel.degree if kernel.type == "polynomial" else _digits(reach)
+    if not math.isfinite(4 * reach) or (kernel.type in ("linear", "polynomial") and digits > _FLOAT64_DIGITS):
+        raise InputError(
+            f"the {kernel.type} kernel overflows on samples of length {math.sqrt(largest_norm):.3g}. Scale the "
+            f"features{', or lower the degree or gamma' if kernel.type == 'polynomial' else ''}."
+        )
+    exact = exact or max(abs(digits), abs(_digits(largest_norm)) / 2, abs(_digits(gamma)) / 2) > _FLOAT32_DIGITS
+    if kernel.type != "rbf":
+        return Arithmetic("float64" if exact else "float32", differences=False, near_one=False)
+    dense = isinstance(samples, Dense)
+    exact = exact or reach > (1e8 if dense else 1e3)
+    differences = dense and (exact or reach > 256 or samples.matrix.shape[1] <= 4)
+    near_one = len(samples.norms) > 0 and bool(gamma * np.median(samples.norms) < 0.35)
+    return Arithmetic("float64" if exact else "float32", differences, near_one)
+
+
+def probes(norms: Vector, rng: np.random.Generator) -> Indices:
+    """Return a few positions: the largest samples, whose rounding is worst, and others at random."""
+    if len(norms) <= _PROBES:
+        return np.arange(len(norms))
+    largest = np.argpartition(norms, -_PROBES // 4)[-_PROBES // 4 :]
+    return np.concatenate([largest, rng.integers(len(norms), size=_PROBES - len(largest))])
+
+
+def _digits(value: float) -> float:
+    return math.log10(value) if value > 0 else 0.0
