@@ -1,0 +1,71 @@
+"""`python -m kubesvm.pod [options] -- COMMAND`: run a command as one rank of a job."""
+
+import argparse
+import asyncio
+import json
+import logging
+import os
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from kubesvm.pod import kernels
+from kubesvm.pod.contract import PORT, TERMINATION_LOG, Exit, PodError
+from kubesvm.pod.processes import task
+from kubesvm.pod.world import Seat, take_part
+
+_log = logging.getLogger(__name__)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m kubesvm.pod", description=__doc__)
+    parser.add_argument("--ranks", type=int, required=True, help="pods in the whole job")
+    parser.add_argument("--first-rank", type=int, required=True, help="JOB_COMPLETION_INDEX is added to it")
+    parser.add_argument("--leader", required=True, help="the host name of rank 0")
+    parser.add_argument("--port", type=int, default=PORT)
+    parser.add_argument("--start-timeout", type=float, required=True, help="seconds to wait for other pods")
+    parser.add_argument("--termination-log", type=Path, default=TERMINATION_LOG)
+    parser.add_argument("command", nargs="+")
+    return parser.parse_args()
+
+
+async def _supervise(seat: Seat, command: Sequence[str]) -> int:
+    async with task(take_part(seat, command)) as training:
+
+        def stop() -> None:
+            if not training.cancelling():  # a second signal must not cut the clean-up short
+                training.cancel()
+
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+        await asyncio.wait([training])
+        if training.cancelled():
+            raise PodError(Exit.STOPPED, f"the pod of rank {seat.rank} was told to stop")
+        return training.result()
+
+
+def main() -> Exit:
+    options = _options()
+    rank = options.first_rank + int(os.environ.get("JOB_COMPLETION_INDEX", 0))
+    seat = Seat(rank, options.ranks, options.leader, options.port, options.start_timeout)
+    logging.basicConfig(level=logging.INFO, format=f"pod of rank {rank}: %(message)s")
+    try:
+        with tempfile.TemporaryDirectory(prefix="kernels-") as cache:
+            os.environ.update(kernels.unpack(kernels.BAKED, Path(cache)))
+            _log.info("kernels for %s", os.environ.get("NUMBA_CPU_NAME", "this CPU will be built"))
+            status = asyncio.run(_supervise(seat, options.command))
+    except PodError as error:
+        _log.error("%s", error)
+        options.termination_log.write_text(json.dumps({"error": str(error)}))
+        return error.status
+    if status in (Exit.OK, Exit.BAD_INPUT):
+        return Exit(status)
+    # A trainer that could not write its cause leaves Kubernetes to report the end of this log.
+    _log.error("the trainer %s", f"was killed by signal {-status}" if status < 0 else f"exited with {status}")
+    return Exit.FAILED
+
+
+if __name__ == "__main__":
+    sys.exit(main())

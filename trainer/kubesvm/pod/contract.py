@@ -1,0 +1,32 @@
+"""What the operator and a pod's supervisor agree on."""
+
+from enum import IntEnum
+
+PORT = 29500
+"""Where rank 0's supervisor waits for the others."""
+
+TERMINATION_LOG = "/dev/termination-log"
+"""Kubernetes copies this file into the pod's status. It holds the report, or `{"error": MESSAGE}`."""
+
+GRACE_SECONDS = 10
+"""How long a process that was asked to stop may take. A pod may have to wait for two in turn."""
+
+
+class Exit(IntEnum):
+    """The exit status of a pod."""
+
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    PEER_FAILED = 3
+    """The cause lies in another pod, whose status may tell more."""
+    START_TIMED_OUT = 4
+    STOPPED = 5
+
+
+class PodError(Exception):
+    """The supervisor ends the pod, for a reason that the trainer cannot report."""
+
+    def __init__(self, status: Exit, message: str) -> None:
+        super().__init__(message)
+        self.status = status

@@ -1,0 +1,152 @@
+"""Join pods into one MPI world, without ssh.
+
+Every supervisor connects to rank 0's and says its rank. When all have, rank 0's starts `mpiexec` with
+Hydra's manual launcher, which prints the arguments of one proxy a rank. Each supervisor is sent its own and
+starts that proxy, which starts the trainer with the pod's environment. At the end each is sent mpiexec's
+exit status. A link that closes before then ends the world.
+"""
+
+import asyncio
+import logging
+import sys
+import sysconfig
+from asyncio.subprocess import PIPE
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from kubesvm.pod.contract import GRACE_SECONDS, Exit, PodError
+from kubesvm.pod.link import Link
+from kubesvm.pod.processes import process, task
+
+_log = logging.getLogger(__name__)
+_PROGRAMS = Path(sysconfig.get_path("scripts"))
+_RETRY_SECONDS = 0.2
+_CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One pod's place in the world."""
+
+    rank: int
+    ranks: int
+    leader: str
+    port: int
+    start_timeout: float
+
+
+async def take_part(seat: Seat, command: Sequence[str]) -> int:
+    """Run `command` as one rank. Return its exit status, or on rank 0 that of the whole world."""
+    if seat.ranks == 1:
+        async with process(command) as trainer:
+            return await trainer.wait()
+    if seat.rank == 0:
+        async with task(_follow(replace(seat, leader="127.0.0.1"))):
+            return await _lead(seat, command)
+    if await _follow(seat):
+        raise PodError(Exit.PEER_FAILED, "the training failed; rank 0 has the cause and the log")
+    return 0
+
+
+async def _follow(seat: Seat) -> int:
+    link = await _connect(seat)
+    with closing(link):
+        link.send(seat.rank)
+        arguments = await link.receive()
+        async with process([str(_PROGRAMS / "hydra_pmi_proxy"), *arguments]) as proxy:
+            # The proxy ignores SIGTERM. Closing the link first has the leader stop every rank.
+            with closing(link):
+                async with task(link.receive()) as verdict, task(proxy.wait()) as ended:
+                    await asyncio.wait([verdict, ended], return_when=asyncio.FIRST_COMPLETED)
+                    await asyncio.wait([verdict], timeout=GRACE_SECONDS if proxy.returncode else None)
+                    if not verdict.done():  # mpiexec waits for ever for a proxy that never reached it
+                        raise PodError(Exit.FAILED, f"MPI's proxy for rank {seat.rank} failed; see its log")
+                    return int(verdict.result())
+
+
+async def _connect(seat: Seat) -> Link:
+    """Keep trying: the leader's pod may start later, and its name enter the DNS later still."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seat.start_timeout):
+            while True:
+                with suppress(OSError):
+                    async with asyncio.timeout(_CONNECT_SECONDS):
+                        return Link(*await asyncio.open_connection(seat.leader, seat.port))
+                await asyncio.sleep(_RETRY_SECONDS)
+    raise _late(seat, [0])
+
+
+def _late(seat: Seat, ranks: Sequence[int]) -> PodError:
+    others = f" and {len(ranks) - 1} more" if len(ranks) > 1 else ""
+    return PodError(
+        Exit.START_TIMED_OUT, f"rank {ranks[0]}{others} did not start within {seat.start_timeout:g} s"
+    )
+
+
+@asynccontextmanager
+async def _assembled(seat: Seat) -> AsyncIterator[list[Link]]:
+    """Wait for a link from every rank, and give them in order of rank."""
+    links: dict[int, Link] = {}
+    complete = asyncio.Event()
+
+    async def admit(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        link = Link(reader, writer)
+        with suppress(PodError):
+            link.peer = await link.receive()
+            if link.peer in range(seat.ranks) and links.setdefault(link.peer, link) is link:
+                if len(links) == seat.ranks:
+                    complete.set()
+                return
+        link.close()
+
+    try:
+        with closing(await asyncio.start_server(admit, port=seat.port, backlog=max(seat.ranks, 100))):
+            _log.info("waiting for %d ranks", seat.ranks)
+            try:
+                await asyncio.wait_for(complete.wait(), seat.start_timeout)
+            except TimeoutError:
+                raise _late(seat, [rank for rank in range(seat.ranks) if rank not in links]) from None
+        yield [links[rank] for rank in range(seat.ranks)]
+    finally:
+        for link in links.values():
+            link.close()
+
+
+async def _lead(seat: Seat, command: Sequence[str]) -> int:
+    async with AsyncExitStack() as stack:
+        links = await stack.enter_async_context(_assembled(seat))
+        launch = [
+            *(str(_PROGRAMS / "mpiexec"), "-launcher", "manual", "-localhost", links[1].own_address),
+            # The hosts are only labels, which tell MPI that no two ranks share memory.
+            *("-hosts", ",".join(f"rank{rank}" for rank in range(seat.ranks)), "-n", str(seat.ranks)),
+            "-genvnone",  # or this pod's environment would replace every other's
+        ]
+        relays = await stack.enter_async_context(AsyncExitStack())  # so they run while mpiexec is stopped
+        mpiexec = await stack.enter_async_context(process([*launch, *command], stdout=PIPE))
+        assert mpiexec.stdout
+        await relays.enter_async_context(task(_relay(mpiexec.stdout, links)))
+        ended = await stack.enter_async_context(task(mpiexec.wait()))
+        losses = [await stack.enter_async_context(task(link.receive())) for link in links]
+
+        await asyncio.wait([ended, *losses], return_when=asyncio.FIRST_COMPLETED)
+        if mpiexec.returncode != 0:  # mpiexec may notice a dead pod a moment before we do
+            lost, _ = await asyncio.wait(losses, timeout=0.5, return_when=asyncio.FIRST_COMPLETED)
+            for loss in lost:
+                loss.result()
+        status = await ended
+        for link in links:
+            link.send(status)
+        return status
+
+
+async def _relay(output: asyncio.StreamReader, links: Sequence[Link]) -> None:
+    """Send each rank its proxy's arguments from mpiexec's output, then copy the rest, which is theirs."""
+    for link in links:
+        line = (await output.readline()).decode()
+        link.send(line.partition("hydra_pmi_proxy ")[2].split())
+    await output.readline()  # HYDRA_LAUNCH_END
+    while chunk := await output.read(2**16):
+        sys.stdout.buffer.write(chunk)
+        sys.stdout.buffer.flush()
