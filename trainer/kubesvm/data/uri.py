@@ -1,5 +1,6 @@
 """The places that a job can name. Nothing numeric is imported, so the operator can share this."""
 
+import os
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -23,6 +24,11 @@ def scheme(uri: str) -> str | None:
     """Return `pvc` for `pvc://models/a`, and None for a plain path."""
     match = _SCHEME.match(uri)
     return match[1] if match else None
+
+
+def local_path(text: str) -> Path:
+    """Expand a leading `~`, which no shell has done in a manifest or after `CLAIM=`."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path's own raises on an unknown user)
 
 
 def claim_path(uri: str) -> ClaimPath | None:

@@ -1,0 +1,113 @@
+"""Reading from paths and URLs, and writing files whole or not at all."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import secrets
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path, PurePosixPath
+from typing import Any, BinaryIO, TextIO
+
+from kubesvm.data.uri import local_path, redacted, scheme
+from kubesvm.errors import InputError
+
+_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+
+def suffix(location: str) -> str:
+    return PurePosixPath(redacted(location)).suffix.lower()
+
+
+@contextmanager
+def open_bytes(location: str) -> Iterator[BinaryIO]:
+    """Open a path or URL, decompressing it if its suffix says so. Faults in reading it name it."""
+    try:
+        with ExitStack() as stack:
+            stream = stack.enter_context(_open(location))
+            if decompress := _DECOMPRESSORS.get(suffix(location)):
+                stream = stack.enter_context(decompress(stream))
+            yield stream
+    except FileNotFoundError as error:
+        cause = "it was not found, or its server did not answer" if scheme(location) else "no such file"
+        raise InputError(f"cannot read {redacted(location)}: {cause}") from error
+    except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
+        raise InputError(f"cannot read {redacted(location)}: {_cause(error)}") from error
+
+
+@contextmanager
+def open_text(location: str) -> Iterator[TextIO]:
+    """Open UTF-8 text. Other bytes are harmless in a comment, and fail to parse anywhere else."""
+    with open_bytes(location) as stream:
+        yield io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
+
+
+def _open(location: str) -> Any:
+    if not scheme(location):
+        return local_path(location).open("rb")
+    import fsspec
+
+    try:
+        filesystem, path = fsspec.url_to_fs(location)
+    except (ImportError, ValueError) as error:
+        raise InputError(f"cannot read {redacted(location)}: {error}") from error
+    # Many web servers cannot serve ranges. A block size of 0 makes one request, and streams its answer.
+    return filesystem.open(path, "rb", block_size=0 if scheme(location) in ("http", "https") else None)
+
+
+def _cause(error: Exception) -> str:
+    return str(getattr(error, "strerror", None) or error)
+
+
+@contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    """Name `path` in the error if anything in this context cannot be written."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {_cause(error)}") from error
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether `path` is something like /dev/stdout or a pipe, which must be written and not replaced."""
+    return path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo() or path.is_char_device()
+
+
+def _draft_of(path: Path) -> Path:
+    return path.resolve().with_name(f".kubesvm-{secrets.token_hex(6)}.tmp")
+
+
+def check_writable(path: Path) -> None:
+    """Fail now, and change nothing, if `write_atomically` could not write `path` later."""
+    with writing_to(path):
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if not _is_stream(path):
+            draft = _draft_of(path)
+            draft.touch(exist_ok=False)
+            draft.unlink()
+
+
+@contextmanager
+def write_atomically(path: Path) -> Iterator[BinaryIO]:
+    """Give a file that takes the place of `path`, complete and on disk, if the context ends well."""
+    if _is_stream(path):
+        with path.open("ab") as stream:
+            yield stream
+        return
+    draft = _draft_of(path)
+    try:
+        with draft.open("xb") as stream:
+            if path.exists():
+                draft.chmod(path.stat().st_mode & 0o777)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
