@@ -1,0 +1,123 @@
+"""Our model file: NumPy arrays and a JSON header in a zip. docs/formats.md describes it."""
+
+import zipfile
+from collections.abc import Mapping
+from typing import BinaryIO, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from scipy import sparse
+
+from kubesvm.arrays import Array
+from kubesvm.data.scaling import Scaling
+from kubesvm.errors import InputError
+from kubesvm.model.kernel import Kernel
+from kubesvm.model.trained import Model
+
+VERSION = 1
+
+
+class _Stamp(BaseModel):
+    """What the header of every version holds."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    format: Literal["kubesvm-model"]
+    version: int = Field(ge=1)
+
+
+class _Header(_Stamp):
+    task: Literal["c-svc"]
+    kernel: Kernel
+    features: int = Field(ge=1, lt=2**31)
+    first_index: Literal[0, 1]
+    scaled: bool
+    converged: bool
+
+
+def write_npz(model: Model, stream: BinaryIO) -> None:
+    """The same model gives the same bytes: NumPy puts no time in the zip."""
+    vectors = sparse.csr_array(model.vectors)
+    header = _Header.model_validate(
+        {
+            "format": "kubesvm-model",
+            "version": VERSION,
+            "task": "c-svc",
+            "kernel": model.kernel,
+            "features": vectors.shape[1],
+            "first_index": model.first_index,
+            "scaled": model.scaling is not None,
+            "converged": model.converged,
+        }
+    )
+    scaling = vars(model.scaling) if model.scaling else {}
+    np.savez(
+        stream,
+        header=np.array(header.model_dump_json()),
+        labels=model.labels.astype(np.float64),
+        coefficients=model.coefficients[None],
+        intercepts=np.array([model.intercept], np.float64),
+        vector_values=vectors.data.astype(np.float64, copy=False),
+        vector_columns=vectors.indices.astype(np.int32, copy=False),
+        vector_bounds=vectors.indptr.astype(np.int64, copy=False),
+        **{f"scaling_{name}": array for name, array in scaling.items()},
+    )
+
+
+def read_npz(stream: BinaryIO, name: str) -> Model:
+    """Read a model, and check everything that compiled code will rely on."""
+    try:
+        # With nothing compressed, a small file cannot ask for much memory.
+        members = zipfile.ZipFile(stream).infolist()
+        _require(all(member.compress_type == zipfile.ZIP_STORED for member in members), "it is compressed")
+        with np.lib.npyio.NpzFile(stream, allow_pickle=False) as arrays:
+            header = str(arrays["header"])
+            version = _Stamp.model_validate_json(header).version
+            if version <= VERSION:
+                return _model(_Header.model_validate_json(header), arrays)
+    except ValidationError as error:
+        raise InputError(f"{name} is not a kubesvm model: its header is not valid") from error
+    except Exception as error:  # zipfile and NumPy raise a dozen kinds on damaged bytes
+        raise InputError(f"{name} is damaged, or is not a kubesvm model: {error}") from error
+    raise InputError(f"{name} has format version {version}; upgrade kubesvm, which reads up to {VERSION}")
+
+
+def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
+    def take(name: str, dtype: type, *shape: int | None) -> Array:
+        array = arrays[name]
+        fits = array.ndim == len(shape) and all(
+            want in (None, n) for want, n in zip(shape, array.shape, strict=True)
+        )
+        _require(fits and array.dtype == dtype, f"{name} has the wrong shape or type")
+        _require(np.isfinite(array).all(), f"{name} is not finite")
+        return array
+
+    coefficients = take("coefficients", np.float64, 1, None)[0]
+    values = take("vector_values", np.float64, None)
+    columns = take("vector_columns", np.int32, len(values))
+    bounds = take("vector_bounds", np.int64, len(coefficients) + 1)
+    ascending = (bounds[:-1] <= bounds[1:]).all()
+    _require(bounds[0] == 0 and bounds[-1] == len(values) and ascending, "vector_bounds is out of order")
+    _require(((columns >= 0) & (columns < header.features)).all(), "vector_columns is out of range")
+    vectors = sparse.csr_array((values, columns, bounds), shape=(len(coefficients), header.features))
+    _require(vectors.has_canonical_format, "vector_columns is out of order")
+    labels = take("labels", np.float64, None)
+    _require(len(labels) in (1, 2), "labels has the wrong shape")
+    scaling = None
+    if header.scaled:
+        scaling = Scaling(
+            take("scaling_columns", np.int64, header.features),
+            take("scaling_shift", np.float64, header.features),
+            take("scaling_spread", np.float64, header.features),
+        )
+        _require((scaling.columns[:-1] < scaling.columns[1:]).all(), "scaling_columns is out of order")
+        _require((scaling.spread > 0).all(), "scaling_spread is not positive")
+    intercept = float(take("intercepts", np.float64, 1)[0])
+    return Model(
+        header.kernel, vectors, coefficients, intercept, labels, header.first_index, scaling, header.converged
+    )
+
+
+def _require(holds: bool | np.bool_, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
