@@ -21,7 +21,7 @@ from pydantic import ValidationInfo as Info
 from pydantic.alias_generators import to_camel
 
 from kubesvm.data import uri
-from kubesvm.model.kernel import KernelType
+from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings
 
 MAX_RANKS = 1024
@@ -82,10 +82,11 @@ class DataSpec(Section):
         "example://digits or example://breast-cancer."
     )
     test: Source | None = Field(
-        None, description="Labelled data on which the model is scored. An example gives its held-out part."
+        default=None,
+        description="Labelled data on which the model is scored. An example gives its held-out part.",
     )
     scale: Scale = Field(
-        "none",
+        default="none",
         description="Scaling of each feature, fitted on the training data and kept in the model: "
         "minmax gives it a range of 1, and standard a variance of 1.",
     )
@@ -93,48 +94,55 @@ class DataSpec(Section):
 
 class KernelSpec(Section):
     type: KernelType = Field(
-        "rbf",
+        default="rbf",
         description="linear: x·z. polynomial: (gamma x·z + coef0)^degree. rbf: exp(-gamma |x - z|²). "
         "sigmoid: tanh(gamma x·z + coef0).",
     )
     gamma: float | None = Field(
-        None, gt=0, description="The kernel's scale. By default, 1 over the number of features."
+        default=None, gt=0, description="The kernel's scale. By default, 1 over the number of features."
     )
-    degree: int = Field(3, ge=0, le=MAX_DEGREE, description="The degree of the polynomial kernel.")
-    coef0: float = Field(0.0, description="The constant in the polynomial and sigmoid kernels.")
+    degree: int = Field(default=3, ge=0, le=MAX_DEGREE, description="The degree of the polynomial kernel.")
+    coef0: float = Field(default=0.0, description="The constant in the polynomial and sigmoid kernels.")
+
+    def kernel(self, features: int) -> Kernel:
+        return Kernel(self.type, self.gamma or 1 / features, self.degree, self.coef0)
 
 
 class ModelSpec(Section):
-    type: Literal["c-svc"] = Field("c-svc", description="The task. c-svc separates two classes.")
-    c: float = Field(1.0, gt=0, description="The cost of a margin violation.")
+    type: Literal["c-svc"] = Field(default="c-svc", description="The task. c-svc separates two classes.")
+    c: float = Field(default=1.0, gt=0, description="The cost of a margin violation.")
     kernel: KernelSpec = Field(default_factory=KernelSpec, description="The kernel function.")
 
 
 class SolverSpec(Section):
     algorithm: Algorithm = Field(
-        Settings.algorithm,
+        default=Settings.algorithm,
         description="How a working set is solved: pgpdt by gradient projection, smo by second-order SMO.",
     )
-    projection: Projection = Field(Settings.projection, description="The step rule of pgpdt.")
+    projection: Projection = Field(default=Settings.projection, description="The step rule of pgpdt.")
     tolerance: float = Field(
-        Settings.tolerance,
+        default=Settings.tolerance,
         gt=0,
         description="Training ends when no pair of variables violates optimality by this much.",
     )
     working_set: int | None = Field(
-        None, ge=2, le=MAX_WORKING_SET, description="Variables optimised in a round. Automatic by default."
+        default=None,
+        ge=2,
+        le=MAX_WORKING_SET,
+        description="Variables optimised in a round. Automatic by default.",
     )
     entering: int | None = Field(
-        None,
+        default=None,
         ge=2,
         le=MAX_WORKING_SET,
         description="New variables in a round, at most the working set. Automatic by default.",
     )
     shrinking: bool = Field(
-        Settings.shrinking, description="Set settled variables aside, and check them again before stopping."
+        default=Settings.shrinking,
+        description="Set settled variables aside, and check them again before stopping.",
     )
     cache_mb: float | None = Field(
-        None,
+        default=None,
         alias="cacheMB",
         ge=0,
         le=2**30,
@@ -142,18 +150,25 @@ class SolverSpec(Section):
         "By default it follows the memory limit.",
     )
     threads: int | None = Field(
-        None, ge=1, le=MAX_THREADS, description="Threads in each rank. By default, its share of the cores."
+        default=None,
+        ge=1,
+        le=MAX_THREADS,
+        description="Threads in each rank. By default, its share of the cores.",
     )
     max_rounds: int | None = Field(
-        None, ge=1, description="Stop after this many rounds, with a model that is marked as not converged."
+        default=None,
+        ge=1,
+        description="Stop after this many rounds, with a model that is marked as not converged.",
     )
     time_limit: float | None = Field(
-        None,
+        default=None,
         alias="timeLimitSeconds",
         gt=0,
         description="Stop after this many seconds of training, with a model that is marked as not converged.",
     )
-    seed: int = Field(Settings.seed, ge=0, le=2**32 - 1, description="The seed of every random choice.")
+    seed: int = Field(
+        default=Settings.seed, ge=0, le=2**32 - 1, description="The seed of every random choice."
+    )
 
     @field_validator("entering")
     @classmethod
@@ -178,12 +193,12 @@ class Resources(Section):
 
 class WorkerPool(Section):
     name: str = Field(
-        "worker",
+        default="worker",
         max_length=63,
         pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
         description="The pool's name, unique in the job: lower-case letters, digits and hyphens.",
     )
-    replicas: int = Field(1, ge=1, le=MAX_RANKS, description="Workers in the pool. Each is one rank.")
+    replicas: int = Field(default=1, ge=1, le=MAX_RANKS, description="Workers in the pool. Each is one rank.")
     resources: Resources = Field(
         default_factory=Resources, description="Each worker's CPU and memory. Ignored outside a cluster."
     )
@@ -191,7 +206,7 @@ class WorkerPool(Section):
         default_factory=dict, description="Labels that a worker's node must have. Ignored outside a cluster."
     )
     device: Literal["auto", "cpu", "cuda"] = Field(
-        "auto", description="Where the pool computes. auto and cpu use the CPU; cuda is refused."
+        default="auto", description="Where the pool computes. auto and cpu use the CPU; cuda is refused."
     )
 
     @field_validator("device")
@@ -213,7 +228,7 @@ class JobSpec(Section):
         description="Pools of workers, which may differ. By default, one worker.",
     )
     output: Destination | None = Field(
-        None,
+        default=None,
         description="The folder that receives model.npz and report.json: a path or pvc://CLAIM/path. "
         "A job on a cluster must name one.",
     )
@@ -241,7 +256,9 @@ class JobSpec(Section):
 class Metadata(Section):
     model_config = ConfigDict(extra="ignore")
 
-    name: str | None = Field(None, max_length=253, description="The job's name.")
+    name: str | None = Field(
+        default=None, max_length=253, pattern=r"^\w[\w .-]*$", description="The job's name."
+    )
 
 
 class SVMTrainingJob(Section):
@@ -251,4 +268,6 @@ class SVMTrainingJob(Section):
     kind: Literal["SVMTrainingJob"] = Field(description="The kind of this object.")
     metadata: Metadata = Field(default_factory=Metadata, description="Standard Kubernetes metadata.")
     spec: JobSpec = Field(description="The training to be done.")
-    status: dict[str, Any] | None = Field(None, description="Written by the operator, and ignored in a file.")
+    status: dict[str, Any] | None = Field(
+        default=None, description="Written by the operator, and ignored in a file."
+    )

@@ -1,0 +1,3 @@
+from kubesvm.cli import main
+
+main()

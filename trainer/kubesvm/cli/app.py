@@ -1,0 +1,38 @@
+"""The `kubesvm` program."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from kubesvm.cli.predict import predict
+from kubesvm.cli.run import run
+from kubesvm.cli.train import spell_out_weights, train
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in run, train, predict:
+    app.command(no_args_is_help=True)(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"kubesvm {version('kubesvm')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Train support vector machines on this machine, on MPI ranks or on Kubernetes."""
+
+
+def start() -> None:
+    arguments = sys.argv[1:]
+    app(spell_out_weights(arguments) if arguments[:1] == ["train"] else arguments, prog_name="kubesvm")

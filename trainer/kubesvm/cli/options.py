@@ -1,0 +1,39 @@
+"""Options that several commands have."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kubesvm.data.uri import local_path, redacted, scheme
+from kubesvm.errors import InputError
+
+Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
+Ranks = Annotated[
+    int | None, typer.Option("--ranks", metavar="N", help="MPI ranks to start on this machine.")
+]
+Threads = Annotated[
+    int | None,
+    typer.Option("--threads", metavar="N", help="Threads in each rank. [default: its share of the cores]"),
+]
+Probability = Annotated[
+    int, typer.Option("-b", "--probability", metavar="0", help="Only 0: probabilities are not available.")
+]
+
+
+def refuse_probabilities(probability: int) -> None:
+    if probability:
+        raise InputError("-b/--probability: this version does not estimate probabilities")
+
+
+def output_file(name: str, *inputs: str) -> Path:
+    """Return the path to write, unless it is remote or is one of the command's `inputs`."""
+    if scheme(name):
+        raise InputError(f"cannot write {redacted(name)}: the output should be a local file")
+    path = local_path(name)
+    for location in inputs:
+        with suppress(OSError):
+            if path.is_file() and path.samefile(local_path(location)):
+                raise InputError(f"{name} is also an input, and would be overwritten; choose another name")
+    return path

@@ -1,0 +1,63 @@
+"""`kubesvm run`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from kubesvm.cli import STARTED
+from kubesvm.cli.options import Quiet, Ranks
+from kubesvm.data.uri import local_path, scheme
+from kubesvm.errors import InputError
+
+
+def run(
+    manifest: Annotated[str, Argument(metavar="JOB.yaml", help="A file that holds an SVMTrainingJob.")],
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="DIR",
+            help="The folder for model.npz and report.json. [default: spec.output, or out/NAME]",
+        ),
+    ] = None,
+    ranks: Ranks = None,
+    volumes: Annotated[
+        list[str] | None,
+        Option(
+            "--volume",
+            metavar="CLAIM=DIR",
+            help="The folder that stands for pvc://CLAIM. Give one for each claim.",
+        ),
+    ] = None,
+    summary: Annotated[
+        Path | None,
+        Option("--summary", metavar="FILE", help="Write the result, or the error, here as short JSON."),
+    ] = None,
+    quiet: Quiet = False,
+) -> None:
+    """Train the job in a manifest, with one rank for each replica.
+
+    Started under mpiexec, it joins those ranks instead.
+    """
+    from kubesvm.cli.session import train_as_planned
+    from kubesvm.job.loading import load_manifest
+    from kubesvm.job.plan import Plan, plan_job
+
+    def make_plan() -> Plan:
+        if output and scheme(output) not in (None, "pvc"):
+            raise InputError("--output: should be a folder or pvc://CLAIM/path")
+        return plan_job(load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, STARTED)
+
+    train_as_planned(make_plan, ranks, quiet, summary)
+
+
+def _volume(option: str) -> tuple[str, Path]:
+    claim, _, folder = option.partition("=")
+    if not claim or not folder:
+        raise InputError(f"--volume: should be CLAIM=DIR, not {option!r}")
+    path = local_path(folder)
+    if not path.is_dir():
+        raise InputError(f"--volume {claim}: {folder} is not a folder")
+    return claim, path

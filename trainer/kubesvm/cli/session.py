@@ -1,0 +1,68 @@
+"""The life of a command: its ranks, its display, its closing lines and its exit status."""
+
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from kubesvm.data.storage import writing_to
+from kubesvm.errors import InputError
+from kubesvm.job.execution import execute
+from kubesvm.job.failure import Failure
+from kubesvm.job.launch import launch
+from kubesvm.job.manifest import MAX_RANKS
+from kubesvm.job.plan import Plan
+from kubesvm.job.report import failure_summary
+from kubesvm.job.world import live, mpiexec_size, together
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.telemetry.display import open_display, printable
+
+
+def print_failure(failure: Failure) -> None:
+    print(f"error: {printable(str(failure))}", file=sys.stderr, flush=True)
+
+
+def train_as_planned(
+    make_plan: Callable[[], Plan], ranks: int | None, quiet: bool, summary: Path | None = None
+) -> None:
+    """`ranks` is the option's value. `summary` is written in place, since it may be a mounted file."""
+
+    def work(comm: Communicator) -> None:
+        with together(comm):
+            if summary and comm.rank == 0:
+                with writing_to(summary):
+                    summary.write_bytes(b"")
+            _check_ranks(ranks, comm)
+            plan = make_plan()
+        with open_display(plan.solver.tolerance, quiet or comm.rank > 0) as display:
+            needs_ranks = plan.ranks > 1 and not mpiexec_size()
+            report = launch(plan, display) if needs_ranks else execute(plan, comm, display)
+            if comm.rank > 0:
+                return
+            if not report.converged:
+                display.warn(
+                    f"the model has not converged ({report.ending}): its gap is {report.gap:.3g}, "
+                    f"and the tolerance is {plan.solver.tolerance:g}"
+                )
+        if summary:
+            summary.write_bytes(report.summary())
+        if not quiet:
+            written = " and ".join(str(path) for path in (plan.model_path, plan.report_path) if path)
+            print(*report.lines(), printable(f"Wrote {written}"), sep="\n", flush=True)
+
+    def tell(failure: Failure) -> None:
+        if summary:
+            with suppress(OSError):
+                summary.write_bytes(failure_summary(str(failure)))
+        print_failure(failure)
+
+    live(work, tell)
+
+
+def _check_ranks(ranks: int | None, comm: Communicator) -> None:
+    if ranks is None:
+        return
+    if not 1 <= ranks <= MAX_RANKS:
+        raise InputError(f"--ranks: should be from 1 to {MAX_RANKS}, not {ranks}")
+    if mpiexec_size() and ranks != comm.size:
+        raise InputError(f"--ranks is {ranks}, but mpiexec started {comm.size}; leave the option out")

@@ -1,0 +1,69 @@
+"""Turns the schema's objections into one message, in the names of the interface that the user wrote in."""
+
+from collections.abc import Callable, Mapping
+from difflib import get_close_matches
+from typing import Any, TypeAlias, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from kubesvm.errors import InputError
+
+M = TypeVar("M", bound=BaseModel)
+FieldPath: TypeAlias = tuple[int | str, ...]
+
+_MAX_FAULTS = 10
+
+
+def dotted(path: FieldPath) -> str:
+    """Write a path as in `spec.workers[0].name`."""
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+
+
+def checked(schema: type[M], fields: object, place: Callable[[FieldPath], str] = dotted) -> M:
+    """Build `schema`, or raise an InputError with a line for each fault, which starts with its `place`."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        faults = error.errors()[:_MAX_FAULTS]
+        raise InputError(
+            "\n".join(f"{place(fault['loc'])}: {_cause(schema, fault)}" for fault in faults)
+        ) from None
+
+
+def checked_options(schema: type[M], values: Mapping[str, Any], names: Mapping[str, str]) -> M:
+    """Build `schema` from `values`, by attribute name. `names` holds the user's word where that differs."""
+    aliases = {name: schema.model_fields[name].alias for name in values}
+    places = {alias: names.get(name, name) for name, alias in aliases.items()}
+    fields = {aliases[name]: value for name, value in values.items()}
+    return checked(schema, fields, lambda path: places[str(path[0])])
+
+
+def _cause(schema: type[BaseModel], fault: ErrorDetails) -> str:
+    match fault["type"]:
+        case "missing":
+            return "this field is required"
+        case "extra_forbidden":
+            known = _field_names(schema, fault["loc"][:-1])
+            close = get_close_matches(str(fault["loc"][-1]).lower(), known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the fields here are {', '.join(known)}"
+            return f"unknown field; {hint}"
+        case "value_error":
+            return str(fault["ctx"]["error"])
+        case "model_type" | "dict_type":
+            cause = "should be a mapping of fields"
+        case _:
+            cause = fault["msg"].removeprefix("Input ")
+    value = fault["input"]
+    return (
+        f"{cause}, not {value!r}" if isinstance(value, str | int | float) and len(str(value)) <= 40 else cause
+    )
+
+
+def _field_names(schema: Any, path: FieldPath) -> list[str]:
+    for step in path:
+        if isinstance(step, int):
+            [schema] = get_args(schema)
+        else:
+            [schema] = (field.annotation for field in schema.model_fields.values() if field.alias == step)
+    return [field.alias for field in schema.model_fields.values()]

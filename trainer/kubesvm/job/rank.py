@@ -1,0 +1,57 @@
+"""The program of a rank that `launch` starts. It tells the launcher what happens, in lines of JSON."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from kubesvm.job.execution import execute
+from kubesvm.job.plan import Plan
+from kubesvm.job.world import live
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.telemetry.display import Display
+from kubesvm.telemetry.record import Progress
+
+PLAN_VARIABLE = "KUBESVM_PLAN"
+EVENT_MARK = "@kubesvm "
+
+
+def _send(kind: str, content: Any) -> None:
+    sys.stdout.write(f"{EVENT_MARK}{json.dumps([kind, content], default=float)}\n")
+    sys.stdout.flush()
+
+
+class _Relay(Display):
+    interval = 0.1
+
+    def note(self, text: str) -> None:
+        _send("note", text)
+
+    def warn(self, text: str) -> None:
+        _send("warning", text)
+
+    def show(self, progress: Progress) -> None:
+        _send("progress", asdict(progress))
+
+
+def _stop_with_launcher() -> None:
+    """The launcher holds rank 0's input open for as long as it lives."""
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGKILL)  # mpiexec then ends the other ranks
+
+
+def _work(comm: Communicator) -> None:
+    if comm.rank == 0:
+        threading.Thread(target=_stop_with_launcher, daemon=True).start()
+    report = execute(TypeAdapter(Plan).validate_json(os.environ[PLAN_VARIABLE]), comm, _Relay())
+    if comm.rank == 0:
+        _send("report", report.model_dump())
+
+
+if __name__ == "__main__":
+    live(_work, lambda failure: _send("failure", [str(failure), failure.status]))

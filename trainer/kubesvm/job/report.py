@@ -1,0 +1,89 @@
+"""What a run says about itself: report.json, the summary for the operator, and the closing lines."""
+
+import json
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+from pydantic.alias_generators import to_camel
+
+from kubesvm.model.kernel import Kernel
+from kubesvm.telemetry.record import Phase
+
+MAX_SUMMARY_BYTES = 3000
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+
+class Seconds(_Record):
+    load: float
+    train: float
+    total: float
+
+
+class Score(_Record):
+    accuracy: float
+    correct: int
+    rows: int
+
+    def __str__(self) -> str:
+        """The line that svm-predict prints."""
+        return f"Accuracy = {100 * self.accuracy:g}% ({self.correct}/{self.rows}) (classification)"
+
+
+class RankReport(_Record):
+    rank: int
+    rows: int
+    threads: int
+    kernel_evaluations: int
+    cache_hits: int
+    cache_misses: int
+    cache_bytes: int
+    seconds: dict[Phase, float]
+
+
+class Report(_Record):
+    converged: bool
+    ending: str
+    objective: float
+    rho: float
+    gap: float
+    support_vectors: int
+    bounded_support_vectors: int
+    rounds: int
+    algorithm: str
+    precision: str
+    type: Literal["c-svc"]
+    c: float
+    kernel: Kernel
+    rows: int
+    features: int
+    seconds: Seconds
+    test: Score | None = None
+    ranks: list[RankReport]
+
+    def encode(self) -> bytes:
+        return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
+
+    def summary(self) -> bytes:
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"ranks"}).encode()
+
+    def lines(self) -> list[str]:
+        ranks = f"{len(self.ranks)} rank{'s' if len(self.ranks) > 1 else ''}"
+        verb = "Converged" if self.converged else "Stopped"
+        return [
+            f"{verb} after {self.rounds:,} rounds of {self.algorithm} "
+            f"on {ranks}, in {self.seconds.train:.2f} s",
+            f"obj = {self.objective:f}, rho = {self.rho:f}",
+            f"nSV = {self.support_vectors}, nBSV = {self.bounded_support_vectors}",
+            *([str(self.test)] if self.test else []),
+        ]
+
+
+def failure_summary(message: str) -> bytes:
+    """Return {"error": message}, with the middle of a long message left out."""
+    while len(summary := json.dumps({"error": message}).encode()) >= MAX_SUMMARY_BYTES:
+        keep = len(message) // 3
+        message = f"{message[:keep]} ... {message[-keep:]}"
+    return summary

@@ -1,0 +1,104 @@
+"""What a person sees of a run: a bar on a terminal, and plain lines elsewhere. Both go to stderr."""
+
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from time import monotonic
+
+from rich import progress as bars
+from rich.console import Console
+
+from kubesvm.telemetry.record import Progress
+
+
+def printable(text: str) -> str:
+    """Escape control characters, which a file's name or content could use to drive the terminal."""
+    return "".join(
+        letter if letter.isprintable() or letter == "\n" else ascii(letter)[1:-1] for letter in text
+    )
+
+
+def _describe(progress: Progress) -> str:
+    return f"round {progress.round:,}, gap {progress.gap:.3g}, objective {progress.objective:.7g}"
+
+
+class Display:
+    """Shows nothing. Subclasses override `note`, `warn` and `show`."""
+
+    interval = math.inf
+    """The least time between two calls of `show`, in seconds."""
+    _due = -math.inf
+
+    def note(self, text: str) -> None:
+        pass
+
+    def warn(self, text: str) -> None:
+        self.note(f"warning: {text}")
+
+    def show(self, progress: Progress) -> None:
+        pass
+
+    def progress(self, progress: Progress) -> None:
+        """Cheap enough to call at every round."""
+        if (now := monotonic()) >= self._due:
+            self._due = now + self.interval
+            self.show(progress)
+
+    def compiling(self) -> None:
+        self.note("Compiling for this CPU. This takes a while, and later runs reuse the result.")
+
+
+class Lines(Display):
+    interval = 5.0
+
+    def note(self, text: str) -> None:
+        print(printable(text), file=sys.stderr, flush=True)
+
+    def show(self, progress: Progress) -> None:
+        self.note(_describe(progress))
+
+
+class Quiet(Display):
+    """Shows only warnings."""
+
+    def warn(self, text: str) -> None:
+        Lines().warn(text)
+
+
+class _Bar(Display):
+    """Fills as the gap falls to the tolerance, on a log scale. The gap also rises, but the bar does not."""
+
+    interval = 0.05
+
+    def __init__(self, view: bars.Progress, tolerance: float) -> None:
+        self._view, self._tolerance = view, tolerance
+        self._task = view.add_task("working", total=None)
+        self._widest = self._done = 0.0
+
+    def note(self, text: str) -> None:
+        self._view.console.out(printable(text), highlight=False)
+
+    def show(self, progress: Progress) -> None:
+        if self._tolerance < progress.gap < math.inf:
+            left = math.log(progress.gap) - math.log(self._tolerance)
+            self._widest = max(self._widest, left, sys.float_info.min)
+            self._done = max(self._done, 1 - left / self._widest)
+        self._view.update(self._task, description=_describe(progress), completed=self._done, total=1)
+
+
+@contextmanager
+def open_display(tolerance: float, quiet: bool) -> Iterator[Display]:
+    console = Console(stderr=True)
+    if quiet:
+        yield Quiet()
+    elif not (sys.stderr.isatty() and console.is_interactive):
+        yield Lines()
+    else:
+        columns = (
+            bars.BarColumn(bar_width=20),
+            bars.TimeElapsedColumn(),
+            bars.TextColumn("{task.description}"),
+        )
+        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as view:
+            yield _Bar(view, tolerance)
