@@ -114,7 +114,16 @@ def test_a_failing_rank_ends_every_pod_and_rank_0_reports_it(start, fault, statu
     leader, follower = start(0, 2, script), start(1, 2, script)
 
     assert leader.outcome() == (status, None)
-    assert follower.outcome() == (Exit.PEER_FAILED, "the training failed; rank 0 has the cause and the log")
+    assert follower.outcome() == (Exit.PEER_FAILED, "another rank failed; rank 0 has the log")
+
+
+def test_a_rank_that_fails_alone_keeps_its_own_words(start, tmp_path):
+    words = f"""print('{{"error": "disk full"}}', file=open({str(tmp_path / "1.json")!r}, "w"), flush=True)"""
+    script = JOIN + f"if world.rank == 1: {words}; world.Abort(1)\ntime.sleep(100)"
+    leader, follower = start(0, 2, script), start(1, 2, script)
+
+    assert leader.outcome() == (Exit.FAILED, None)
+    assert follower.outcome() == (Exit.FAILED, "disk full")
 
 
 @pytest.mark.parametrize("victim", [0, 1])

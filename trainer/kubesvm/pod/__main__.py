@@ -50,15 +50,18 @@ def main() -> Exit:
     options = _options()
     rank = options.first_rank + int(os.environ.get("JOB_COMPLETION_INDEX", 0))
     seat = Seat(rank, options.ranks, options.leader, options.port, options.start_timeout)
+    report: Path = options.termination_log
     logging.basicConfig(level=logging.INFO, format=f"pod of rank {rank}: %(message)s")
     try:
         with tempfile.TemporaryDirectory(prefix="kernels-") as cache:
             os.environ.update(kernels.unpack(kernels.BAKED, Path(cache)))
             _log.info("kernels for %s", os.environ.get("NUMBA_CPU_NAME", "this CPU will be built"))
             status = asyncio.run(_supervise(seat, options.command))
+        if status and rank > 0 and not (report.exists() and report.stat().st_size):
+            raise PodError(Exit.PEER_FAILED, "another rank failed; rank 0 has the log")
     except PodError as error:
         _log.error("%s", error)
-        options.termination_log.write_text(json.dumps({"error": str(error)}))
+        report.write_text(json.dumps({"error": str(error)}))
         return error.status
     if status in (Exit.OK, Exit.BAD_INPUT):
         return Exit(status)

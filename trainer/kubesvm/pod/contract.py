@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+from kubesvm.job import failure
+
 PORT = 29500
 """Where rank 0's supervisor waits for the others."""
 
@@ -16,8 +18,8 @@ class Exit(IntEnum):
     """The exit status of a pod."""
 
     OK = 0
-    FAILED = 1
-    BAD_INPUT = 2
+    FAILED = failure.OTHER
+    BAD_INPUT = failure.BAD_INPUT
     PEER_FAILED = 3
     """The cause lies in another pod, whose status may tell more."""
     START_TIMED_OUT = 4

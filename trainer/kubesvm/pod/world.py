@@ -38,16 +38,14 @@ class Seat:
 
 
 async def take_part(seat: Seat, command: Sequence[str]) -> int:
-    """Run `command` as one rank. Return its exit status, or on rank 0 that of the whole world."""
+    """Run `command` as one rank. Return the exit status of the whole world."""
     if seat.ranks == 1:
         async with process(command) as trainer:
             return await trainer.wait()
     if seat.rank == 0:
         async with task(_follow(replace(seat, leader="127.0.0.1"))):
             return await _lead(seat, command)
-    if await _follow(seat):
-        raise PodError(Exit.PEER_FAILED, "the training failed; rank 0 has the cause and the log")
-    return 0
+    return await _follow(seat)
 
 
 async def _follow(seat: Seat) -> int:
