@@ -1,0 +1,28 @@
+# One image runs both the operator and the trainers.
+ARG BASE=debian:bookworm-slim
+FROM ${BASE}
+
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 65532 --user-group --no-create-home --home-dir /tmp kubesvm \
+    && python3 -m venv /opt/kubesvm
+ENV PATH=/opt/kubesvm/bin:/usr/sbin:/usr/bin:/sbin:/bin PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
+
+# Dependencies come first, so that a change to the source reuses their layer.
+# Behind a proxy that signs its own certificates, build with --secret id=pip-ca,src=BUNDLE.
+COPY pyproject.toml /src/
+RUN --mount=type=secret,id=pip-ca \
+    if [ -s /run/secrets/pip-ca ]; then export PIP_CERT=/run/secrets/pip-ca; fi \
+    && python -c "import tomllib; file = tomllib.load(open('/src/pyproject.toml', 'rb')); \
+project = file['project']; extras = project['optional-dependencies']; \
+print(*file['build-system']['requires'], *project['dependencies'], *extras['mpi'], *extras['operator'], sep='\n')" \
+        >/src/requirements.txt \
+    && pip install --requirement /src/requirements.txt
+
+COPY . /src/
+RUN pip install --no-deps --no-build-isolation /src && python -m kubesvm.pod.kernels
+
+USER 65532:65532
+WORKDIR /tmp
+CMD ["kubesvm", "--help"]

@@ -1,0 +1,33 @@
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import yaml
+
+from kubesvm_operator import crd
+
+REPOSITORY = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("copy", crd.COPIES, ids=str)
+def test_the_stored_crd_is_current(copy):
+    assert (REPOSITORY / copy).read_text(encoding="utf-8") == crd.text(), "run python -m kubesvm_operator.crd"
+
+
+def fields(node, path=""):
+    for name, field in node.get("items", node).get("properties", {}).items():
+        yield f"{path}.{name}", field
+        yield from fields(field, f"{path}.{name}")
+
+
+def test_kubectl_explain_has_words_for_every_field():
+    found = dict(fields(crd.definition()["spec"]["versions"][0]["schema"]["openAPIV3Schema"]))
+
+    assert ".spec.workers.resources.limits" in found
+    assert [path for path, field in found.items() if not field.get("description")] == []
+
+
+def test_the_chart_is_of_this_version():
+    chart = yaml.safe_load((REPOSITORY / "charts" / "kubesvm" / "Chart.yaml").read_text())
+
+    assert chart["appVersion"] == version("kubesvm")

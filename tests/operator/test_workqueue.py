@@ -1,0 +1,37 @@
+import asyncio
+
+from kubesvm_operator.workqueue import WorkQueue
+
+
+def passes(steps, period):
+    """Trigger a job whose passes call `steps` in turn. Return what they did once the queue is idle."""
+    log = []
+
+    async def main():
+        async def reconcile(namespace, name):
+            log.append("start")
+            try:
+                return steps.pop(0)(queue)
+            finally:
+                await asyncio.sleep(0)
+                log.append("end")
+
+        queue = WorkQueue(reconcile, period)
+        queue.trigger("team", "job")
+        await asyncio.wait_for(asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()}), 60)
+
+    asyncio.run(main())
+    return log
+
+
+def test_triggers_during_a_pass_merge_into_one_more():
+    def trigger_thrice(queue):
+        for _ in range(3):
+            queue.trigger("team", "job")
+        return False
+
+    assert passes([trigger_thrice, lambda _: False], period=3600) == ["start", "end"] * 2
+
+
+def test_a_live_job_and_a_failed_pass_are_repeated_with_no_trigger():
+    assert passes([lambda _: True, lambda _: 1 / 0, lambda _: False], period=0.01) == ["start", "end"] * 3
