@@ -124,7 +124,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         class_weight, weights = self._weights(samples, classes, codes, sample_weight)
 
         comm, display = Communicator(), Lines() if self.verbose else Display()
-        dual, telemetry = svc_dual(codes == 0, cost * weights), Telemetry(on_round=display.progress)
+        dual, telemetry = svc_dual(codes == 0, cost, weights), Telemetry(on_round=display.progress)
         with on_first_compile(display.compiling):
             solution = solve(dual, equal_share(samples, comm), kernel, settings, comm, telemetry)
         self._model, support = svc_model(solution, kernel, np.array([0.0, 1.0]))

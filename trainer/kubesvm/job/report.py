@@ -12,6 +12,10 @@ from kubesvm.telemetry.record import Phase
 MAX_SUMMARY_BYTES = 3000
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 class _Record(BaseModel):
     model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
 
@@ -70,11 +74,10 @@ class Report(_Record):
         return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"ranks"}).encode()
 
     def lines(self) -> list[str]:
-        ranks = f"{len(self.ranks)} rank{'s' if len(self.ranks) > 1 else ''}"
         verb = "Converged" if self.converged else "Stopped"
         return [
-            f"{verb} after {self.rounds:,} rounds of {self.algorithm} "
-            f"on {ranks}, in {self.seconds.train:.2f} s",
+            f"{verb} after {counted(self.rounds, 'round')} of {self.algorithm} "
+            f"on {counted(len(self.ranks), 'rank')}, in {self.seconds.train:.2f} s",
             f"obj = {self.objective:f}, rho = {self.rho:f}",
             f"nSV = {self.support_vectors}, nBSV = {self.bounded_support_vectors}",
             *([str(self.test)] if self.test else []),

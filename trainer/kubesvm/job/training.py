@@ -15,7 +15,7 @@ from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.job import scoring
 from kubesvm.job.plan import Plan
-from kubesvm.job.report import RankReport, Report, Seconds
+from kubesvm.job.report import RankReport, Report, Seconds, counted
 from kubesvm.job.world import together
 from kubesvm.learners.svc import libsvm_classes, svc_dual, svc_model
 from kubesvm.model.dual import Dual
@@ -110,14 +110,14 @@ def _load(plan: Plan, comm: Communicator, display: Display) -> _Problem:
         shard = replace(shard, samples=scaling.apply(shard.samples))
 
     labels = data.labels[shard.rows]
-    costs = np.full(len(labels), plan.model.c)
+    weights = np.ones(len(labels))
     for label, weight in plan.class_weights.items():
         if label not in classes:
             raise InputError(f"the label {format_number(label)} has a weight, but is not in {name}")
-        costs[labels == label] = plan.model.c * weight
+        weights[labels == label] = weight
     fingerprint = zlib.crc32(data.labels.data, zlib.crc32(np.ascontiguousarray(data.samples.data).data))
-    display.note(f"Read {rows:,} samples of {features:,} features from {name}")
-    dual = svc_dual(labels == classes[0], costs)
+    display.note(f"Read {rows:,} samples of {counted(features, 'feature')} from {name}")
+    dual = svc_dual(labels == classes[0], plan.model.c, weights)
     return _Problem(
         dual, shard, test, kernel, classes, scaling, data.first_index, (rows, features), fingerprint
     )

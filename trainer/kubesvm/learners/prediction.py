@@ -13,17 +13,21 @@ from kubesvm.model.trained import Model
 def decision_values(model: Model, samples: Matrix, threads: int | None = None) -> Vector:
     """Return f(x) for each sample. A feature that only one side has is zero on the other, as in LIBSVM."""
     rows = samples.shape[0]
+    values = np.full(rows, model.intercept)
     if not rows or not len(model.coefficients):
-        return np.full(rows, model.intercept)
+        return values
     if model.scaling is None:
         return _expand(model, samples, threads)
     step = max(1, DENSE_BUDGET // len(model.scaling.columns)) if model.scaling.shift.any() else rows
-    parts = (model.scaling.apply(samples[start : start + step]) for start in range(0, rows, step))
-    return np.hstack([_expand(model, part, threads) for part in parts])
+    for start in range(0, rows, step):
+        part = slice(start, start + step)
+        values[part] = _expand(model, model.scaling.apply(samples[part]), threads)
+    return values
 
 
 def predicted_labels(model: Model, decisions: Vector) -> Vector:
-    return np.where(decisions > 0, model.labels[0], model.labels[-1])
+    labels: Vector = np.where(decisions > 0, model.labels[0], model.labels[-1])
+    return labels
 
 
 def _expand(model: Model, samples: Matrix, threads: int | None) -> Vector:

@@ -30,8 +30,10 @@ def libsvm_classes(labels: Vector, name: str) -> Vector:
     return classes[::-1] if labels[0] == classes[1] or classes.tolist() == [-1, 1] else classes
 
 
-def svc_dual(positive: Array, costs: Vector) -> Dual:
-    """Pose C-SVC with β = yα, where y is 1 on the `positive` rows and −1 on the rest, and 0 ≤ α ≤ `costs`."""
+def svc_dual(positive: Array, c: float, weights: Vector) -> Dual:
+    """Pose C-SVC with β = yα and 0 ≤ α ≤ c × weights, where y is 1 on `positive` rows and −1 elsewhere."""
+    with np.errstate(over="ignore"):
+        costs = c * weights
     if not np.isfinite(costs).all():
         raise InputError("C times a weight is not finite")
     return Dual(
