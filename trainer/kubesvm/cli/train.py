@@ -23,7 +23,7 @@ def train(
     model: Annotated[
         str | None,
         Argument(
-            metavar="[MODEL]",
+            metavar="MODEL",
             help="A name ending in .npz gets our format, and any other LIBSVM's. [default: DATA.model, here]",
         ),
     ] = None,

@@ -7,7 +7,7 @@ import numpy as np
 from kubesvm.arrays import Vector
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.data.sources import read_test_data
-from kubesvm.data.storage import check_writable, write_atomically
+from kubesvm.data.storage import check_writable, write_atomically, writing_to
 from kubesvm.data.svmlight import Dataset, format_number
 from kubesvm.job.report import Score
 from kubesvm.job.world import interruptibly
@@ -53,6 +53,6 @@ def predict_file(
     check_writable(output)
     predictions, labels = interruptibly(work)
     lines = {label: f"{format_number(label + 0)}\n".encode() for label in np.unique(predictions).tolist()}
-    with write_atomically(output) as stream:
+    with writing_to(output), write_atomically(output) as stream:
         stream.writelines(lines[label] for label in predictions.tolist())
     return score(predictions, labels, Communicator())

@@ -1,0 +1,65 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+BIN = Path(sys.executable).parent
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def command():
+    """Return the words that run kubesvm, under `mpiexec` ranks if that is given."""
+
+    def words(*arguments, mpiexec=None):
+        prefix = [BIN / "mpiexec", "-n", mpiexec] if mpiexec else []
+        return [str(word) for word in (*prefix, sys.executable, "-m", "kubesvm", *arguments)]
+
+    return words
+
+
+@pytest.fixture
+def kubesvm(command):
+    """Run the real program, and check its exit status."""
+
+    def run(*arguments, status=0, mpiexec=None, **options):
+        words = command(*arguments, mpiexec=mpiexec)
+        result = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
+        assert result.returncode == status, result.stdout + result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture
+def refusal(kubesvm):
+    """Run a command that has bad input, and return its one line of error."""
+
+    def run(*arguments, **options):
+        result = kubesvm(*arguments, "-q", status=2, **options)
+        [line] = (result.stdout + result.stderr).splitlines()
+        assert line.startswith("error: ")
+        return line
+
+    return run
+
+
+@pytest.fixture
+def libsvm(missing):
+    def run(program, *arguments):
+        if not shutil.which(program):
+            missing(f"{program} is not installed (Debian: libsvm-tools)")
+        return subprocess.check_output([program, *map(str, arguments)], text=True)
+
+    return run
+
+
+@pytest.fixture
+def heart(shared):
+    return shared / "data/sets/heart_scale"
