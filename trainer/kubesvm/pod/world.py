@@ -14,6 +14,7 @@ from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, replace
+from ipaddress import IPv4Address
 from pathlib import Path
 
 from kubesvm.pod.contract import GRACE_SECONDS, Exit, PodError
@@ -24,6 +25,9 @@ _log = logging.getLogger(__name__)
 _PROGRAMS = Path(sysconfig.get_path("scripts"))
 _RETRY_SECONDS = 0.2
 _CONNECT_SECONDS = 10
+# Hydra's hosts are only labels here, which tell MPI that no two ranks share memory. Nothing connects to them,
+# but names would each be looked up in the DNS.
+_FIRST_HOST = IPv4Address("127.1.0.0")
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,8 @@ async def _assembled(seat: Seat) -> AsyncIterator[list[Link]]:
             try:
                 await asyncio.wait_for(complete.wait(), seat.start_timeout)
             except TimeoutError:
-                raise _late(seat, [rank for rank in range(seat.ranks) if rank not in links]) from None
+                absent = [rank for rank in range(1, seat.ranks) if rank not in links]
+                raise _late(seat, absent or [0]) from None
         yield [links[rank] for rank in range(seat.ranks)]
     finally:
         for link in links.values():
@@ -117,8 +122,12 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
         links = await stack.enter_async_context(_assembled(seat))
         launch = [
             *(str(_PROGRAMS / "mpiexec"), "-launcher", "manual", "-localhost", links[1].own_address),
-            # The hosts are only labels, which tell MPI that no two ranks share memory.
-            *("-hosts", ",".join(f"rank{rank}" for rank in range(seat.ranks)), "-n", str(seat.ranks)),
+            *(
+                "-hosts",
+                ",".join(str(_FIRST_HOST + rank) for rank in range(seat.ranks)),
+                "-n",
+                str(seat.ranks),
+            ),
             "-genvnone",  # or this pod's environment would replace every other's
         ]
         relays = await stack.enter_async_context(AsyncExitStack())  # so they run while mpiexec is stopped
