@@ -44,6 +44,13 @@ def refuse(job: TrainingJob, children: Sequence[Manifest], cause: str, now: date
     return _conclude(record(job.status, State(Phase.FAILED, "InvalidSpec", cause), None, now), children)
 
 
+def postpone(job: TrainingJob, plan: Plan, cause: str, now: datetime) -> Plan:
+    """Say why a child may not be created for now, as under a quota."""
+    if plan.status.phase is not Phase.PENDING:
+        return plan
+    return Plan(record(job.status, State(Phase.PENDING, "Forbidden", cause), plan.status.workers, now))
+
+
 def _conclude(status: Status, children: Sequence[Manifest]) -> Plan:
     """After a success the other ranks are already ending. After a failure some may never have started."""
     return Plan(status, stop=list(filter(_is_live, children)) if status.phase is Phase.FAILED else [])

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from kubesvm_operator.cluster import ApiError, Cluster
-from kubesvm_operator.decision import decide, refuse
+from kubesvm_operator.decision import decide, postpone, refuse
 from kubesvm_operator.manifests import Settings
 from kubesvm_operator.resource import Manifest, TrainingJob
 from kubesvm_operator.status import Status
@@ -31,9 +31,12 @@ class Reconciler:
             for child in plan.create:
                 await self.cluster.create(child)
         except ApiError as error:
-            if error.status not in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+            if error.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY):
+                plan = refuse(job, await self.cluster.children(job), str(error), now)
+            elif error.status == HTTPStatus.FORBIDDEN:
+                plan = postpone(job, plan, str(error), now)
+            else:
                 raise
-            plan = refuse(job, await self.cluster.children(job), str(error), now)
 
         if plan.status != job.status:
             await self.cluster.write_status(body, plan.status)
