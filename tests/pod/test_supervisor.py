@@ -86,34 +86,32 @@ def test_a_stray_connection_does_not_disturb_the_start(start, port):
     assert [pod.outcome() for pod in (start(1, 2, JOIN), leader)] == [(Exit.OK, None)] * 2
 
 
+KILL = "import os; os.kill(os.getpid(), 9)"
 ALONE = {
-    "success": ("import os; assert 'PMI_RANK' not in os.environ", Exit.OK, ""),
-    "bad input": ("raise SystemExit(2)", Exit.BAD_INPUT, ""),
-    "a status that the supervisor also uses": ("raise SystemExit(3)", Exit.FAILED, "exited with 3"),
-    "a signal": ("import os; os.kill(os.getpid(), 9)", Exit.FAILED, "killed by signal 9"),
+    "success": ("import os; assert 'PMI_RANK' not in os.environ", Exit.OK, None),
+    "bad input": ("raise SystemExit(2)", Exit.BAD_INPUT, None),
+    "a status that the supervisor also uses": ("raise SystemExit(3)", Exit.FAILED, None),
+    "a kill": (KILL, Exit.FAILED, "the trainer of rank 0 was killed by signal 9"),
 }
 
 
-@pytest.mark.parametrize(("script", "status", "logged"), ALONE.values(), ids=ALONE)
-def test_a_lone_worker_runs_without_mpi(start, script, status, logged):
-    pod = start(0, 1, script)
-
-    assert pod.outcome() == (status, None)
-    assert logged in pod.output
+@pytest.mark.parametrize(("script", "status", "words"), ALONE.values(), ids=ALONE)
+def test_a_lone_worker_runs_without_mpi(start, script, status, words):
+    assert start(0, 1, script).outcome() == (status, words)
 
 
 FAULTS = {
-    "bad input": ("world.Abort(2)", Exit.BAD_INPUT),
-    "a kill": ("os.kill(os.getpid(), 9)", Exit.FAILED),
+    "bad input": ("world.Abort(2)", Exit.BAD_INPUT, None),
+    "a kill": (KILL, Exit.FAILED, "the trainer of rank 1 was killed by signal 9"),
 }
 
 
-@pytest.mark.parametrize(("fault", "status"), FAULTS.values(), ids=FAULTS)
-def test_a_failing_rank_ends_every_pod_and_rank_0_reports_it(start, fault, status):
+@pytest.mark.parametrize(("fault", "status", "words"), FAULTS.values(), ids=FAULTS)
+def test_a_failing_rank_ends_every_pod_and_rank_0_reports_it(start, fault, status, words):
     script = JOIN + f"if world.rank == 1: {fault}\ntime.sleep(100)"
     leader, follower = start(0, 2, script), start(1, 2, script)
 
-    assert leader.outcome() == (status, None)
+    assert leader.outcome() == (status, words)
     assert follower.outcome() == (Exit.PEER_FAILED, "another rank failed; rank 0 has the log")
 
 

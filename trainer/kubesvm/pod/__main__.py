@@ -66,7 +66,7 @@ def main() -> Exit:
     if status in (Exit.OK, Exit.BAD_INPUT):
         return Exit(status)
     # A trainer that could not write its cause leaves Kubernetes to report the end of this log.
-    _log.error("the trainer %s", f"was killed by signal {-status}" if status < 0 else f"exited with {status}")
+    _log.error("the trainer exited with %d", status)
     return Exit.FAILED
 
 

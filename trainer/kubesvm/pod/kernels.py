@@ -66,7 +66,7 @@ def unpack(baked: Path, cache: Path) -> dict[str, str]:
 
 def _bake(level: Level) -> None:
     # The machine that builds the image need not support the level, so nothing is run.
-    command = [sys.executable, "-m", "kubesvm.backends.cpu.precompile", "--no-run"]
+    command = [sys.executable, "-m", "kubesvm.precompile", "--no-run"]
     subprocess.run(command, env=os.environ | level.environment(BAKED / level.cpu), check=True)
 
 

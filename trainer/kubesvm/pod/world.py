@@ -8,6 +8,7 @@ exit status. A link that closes before then ends the world.
 
 import asyncio
 import logging
+import re
 import sys
 import sysconfig
 from asyncio.subprocess import PIPE
@@ -28,6 +29,7 @@ _CONNECT_SECONDS = 10
 # Hydra's hosts are only labels here, which tell MPI that no two ranks share memory. Nothing connects to them,
 # but names would each be looked up in the DNS.
 _FIRST_HOST = IPv4Address("127.1.0.0")
+_DEATH = re.compile(r"PID \d+ RUNNING AT ([\d.]+)\n.*?\(signal (\d+)\)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ async def take_part(seat: Seat, command: Sequence[str]) -> int:
     """Run `command` as one rank. Return the exit status of the whole world."""
     if seat.ranks == 1:
         async with process(command) as trainer:
-            return await trainer.wait()
+            if (status := await trainer.wait()) < 0:
+                raise _killed(0, -status)
+            return status
     if seat.rank == 0:
         async with task(_follow(replace(seat, leader="127.0.0.1"))):
             return await _lead(seat, command)
@@ -78,6 +82,10 @@ async def _connect(seat: Seat) -> Link:
                         return Link(*await asyncio.open_connection(seat.leader, seat.port))
                 await asyncio.sleep(_RETRY_SECONDS)
     raise _late(seat, [0])
+
+
+def _killed(rank: int, signal: int) -> PodError:
+    return PodError(Exit.FAILED, f"the trainer of rank {rank} was killed by signal {signal}")
 
 
 def _late(seat: Seat, ranks: Sequence[int]) -> PodError:
@@ -133,7 +141,7 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
         relays = await stack.enter_async_context(AsyncExitStack())  # so they run while mpiexec is stopped
         mpiexec = await stack.enter_async_context(process([*launch, *command], stdout=PIPE))
         assert mpiexec.stdout
-        await relays.enter_async_context(task(_relay(mpiexec.stdout, links)))
+        relay = await relays.enter_async_context(task(_relay(mpiexec.stdout, links)))
         ended = await stack.enter_async_context(task(mpiexec.wait()))
         losses = [await stack.enter_async_context(task(link.receive())) for link in links]
 
@@ -145,15 +153,20 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
         status = await ended
         for link in links:
             link.send(status)
+        if death := _DEATH.search(await relay):
+            raise _killed(int(IPv4Address(death[1])) - int(_FIRST_HOST), int(death[2]))
         return status
 
 
-async def _relay(output: asyncio.StreamReader, links: Sequence[Link]) -> None:
-    """Send each rank its proxy's arguments from mpiexec's output, then copy the rest, which is theirs."""
+async def _relay(output: asyncio.StreamReader, links: Sequence[Link]) -> str:
+    """Send each rank its proxy's arguments from mpiexec's output. Copy the rest, and return its end."""
     for link in links:
         line = (await output.readline()).decode()
         link.send(line.partition("hydra_pmi_proxy ")[2].split())
     await output.readline()  # HYDRA_LAUNCH_END
+    tail = b""
     while chunk := await output.read(2**16):
         sys.stdout.buffer.write(chunk)
         sys.stdout.buffer.flush()
+        tail = (tail + chunk)[-(2**16) :]
+    return tail.decode(errors="replace")
