@@ -1,16 +1,18 @@
 """The seam between the solver's loop and the hardware.
 
-A back end holds one rank's live variables, their samples, their gradient and their cached kernel rows. It never
-talks to other ranks. In a round, nothing longer than the working set crosses the seam.
+A back end holds one rank's live variables, their samples, their gradient and their cached kernel rows. It
+never talks to other ranks. In a round, nothing longer than the working set crosses the seam.
 """
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol, Self, TypeAlias
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.variables import Variables
+
+Method: TypeAlias = Literal["smo", "dai-fletcher", "gvpm"]
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,11 @@ class Subproblem:
     groups: Indices
     group_count: int
     tolerance: float
-    method: Literal["smo", "dai-fletcher", "gvpm"]
-    limit: int
-    """The most steps of that method."""
+    method: Method
+    pairs: int
+    """The most SMO steps. A projection method solves for the variables that so many steps would move."""
+    iterations: int
+    """The most iterations of a projection method."""
 
 
 class Backend(Protocol):
@@ -37,8 +41,11 @@ class Backend(Protocol):
     def candidates(self, kept: Indices, count: int) -> Indices:
         """Return, ascending, the `kept` variables and at least the `count` best others of each queue."""
 
-    def block(self, rows: Rows) -> Any:
-        """Return the kernel matrix of `rows`, in whatever form `solve_block` takes."""
+    def block(self, rows: Rows, own: Indices) -> Any:
+        """Return the kernel matrix of `rows`, in whatever form `solve_block` takes.
+
+        `own` are this back end's variables among them. If that is all of them, cached rows can be used.
+        """
 
     def solve_block(self, block: Any, problem: Subproblem) -> tuple[Vector, float]:
         """Return the new β and the change in the objective."""

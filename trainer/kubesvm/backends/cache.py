@@ -8,7 +8,7 @@ _LASTING = 2**32  # outranks any age
 
 
 class RowCache:
-    """Slots for rows, filled from the first. When full, rows at a bound go first, and then the longest unused."""
+    """Slots for rows, filled in order. When full, rows at a bound go first, and then the longest unused."""
 
     def __init__(self, capacity: int, rows_in_all: int) -> None:
         self.capacity, self.used = capacity, 0
@@ -41,7 +41,11 @@ class RowCache:
         slots[missing[:fresh]] = self.used + np.arange(fresh)
         self.used += fresh
         held = slots >= 0
-        self._slot_of[ids[held]], self._id_in[slots[held]], self._worth[slots[held]] = slots[held], ids[held], worth[held]
+        self._slot_of[ids[held]], self._id_in[slots[held]], self._worth[slots[held]] = (
+            slots[held],
+            ids[held],
+            worth[held],
+        )
 
     def truncate(self, used: int) -> None:
         """Forget the rows in slots from `used` on."""

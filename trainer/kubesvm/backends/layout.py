@@ -17,7 +17,7 @@ from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import join_rows
 
 DENSE_FROM = 0.3
-"""The share of non-zeros from which dense arithmetic is faster. Dense storage is then at most 2.3 times CSR's."""
+"""The share of non-zeros from which dense arithmetic is used. Storage is then at most 2.3 times CSR's."""
 FREQUENT_FROM = 0.04
 """The share of samples that a sparse feature must be in to be stored densely."""
 FEW_FEATURES = 1024
@@ -81,8 +81,8 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         return samples, layout
     if 8 * cells > 2 * SPARE_BYTES:
         raise InputError(
-            f"a sparse sample has length {reach**0.5:.3g}, so with gamma {kernel.gamma:g} rounding would swamp "
-            "the RBF kernel's distances. Scale the features or lower gamma."
+            f"a sparse sample has length {reach**0.5:.3g}, so with gamma {kernel.gamma:g} rounding would "
+            "swamp the RBF kernel's distances. Scale the features or lower gamma."
         )
     return _arrange_dense(matrix, survey, kernel)
 
@@ -93,7 +93,9 @@ def _arrange_dense(matrix: Matrix, survey: Matrix, kernel: Kernel) -> tuple[Samp
     return layout.arrange(matrix), layout
 
 
-def _arrange_sparse(matrix: Matrix, survey: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples, SparseLayout]:
+def _arrange_sparse(
+    matrix: Matrix, survey: Matrix, kernel: Kernel, comm: Communicator
+) -> tuple[Samples, SparseLayout]:
     count, width = matrix.shape
     centre = _sparse_median(survey) if kernel.type == "rbf" else scipy.sparse.csr_array((1, width))
     matrix = _centred(matrix, centre)
@@ -111,7 +113,7 @@ def _arrange_sparse(matrix: Matrix, survey: Matrix, kernel: Kernel, comm: Commun
 def _median(survey: Matrix) -> Vector:
     """Each column's lower median, which is a value that occurs in it."""
     middle = (len(survey) - 1) // 2
-    return np.partition(survey, middle, axis=0)[middle].astype(np.float64)
+    return np.array(np.partition(survey, middle, axis=0)[middle], np.float64)
 
 
 def _sparse_median(survey: Matrix) -> Matrix:

@@ -12,7 +12,7 @@ from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
 
 _FLOAT32_DIGITS, _FLOAT64_DIGITS = 12, 140  # powers of ten that can be squared and summed with room to spare
-_PROBES = 48
+_PROBES = 32
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,20 @@ class Arithmetic:
 
 
 def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exact: bool) -> Arithmetic:
-    """Choose float32 unless `exact`, or unless samples with ‖x‖² up to `largest_norm` plainly rule it out."""
+    """Choose float32, unless `exact` or samples with ‖x‖² up to `largest_norm` plainly rule it out."""
     gamma = 1.0 if kernel.type == "linear" else kernel.gamma
     reach = gamma * largest_norm
-    digits = _digits(reach + abs(kernel.coef0)) * kernel.degree if kernel.type == "polynomial" else _digits(reach)
+    digits = (
+        _digits(reach + abs(kernel.coef0)) * kernel.degree if kernel.type == "polynomial" else _digits(reach)
+    )
     if not math.isfinite(4 * reach) or (kernel.type in ("linear", "polynomial") and digits > _FLOAT64_DIGITS):
         raise InputError(
             f"the {kernel.type} kernel overflows on samples of length {math.sqrt(largest_norm):.3g}. Scale the "
             f"features{', or lower the degree or gamma' if kernel.type == 'polynomial' else ''}."
         )
-    exact = exact or max(abs(digits), abs(_digits(largest_norm)) / 2, abs(_digits(gamma)) / 2) > _FLOAT32_DIGITS
+    exact = (
+        exact or max(abs(digits), abs(_digits(largest_norm)) / 2, abs(_digits(gamma)) / 2) > _FLOAT32_DIGITS
+    )
     if kernel.type != "rbf":
         return Arithmetic("float64" if exact else "float32", differences=False, near_one=False)
     dense = isinstance(samples, Dense)

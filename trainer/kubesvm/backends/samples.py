@@ -22,11 +22,18 @@ class Dense:
 
     @classmethod
     def of(cls, matrix: Array, centre: Vector) -> "Dense":
-        view = np.require(matrix, np.float32 if matrix.dtype == np.float32 else np.float64, "CAE").view()
+        view = np.require(
+            matrix, np.float32 if matrix.dtype == np.float32 else np.float64, ["C", "A", "E"]
+        ).view()
         view.flags.writeable = False
         norms = np.empty(len(view))
         _dense_norms(view, centre, norms)
         return cls(view, centre, norms)
+
+    @property
+    def entry_cycles(self) -> float:
+        """Roughly what one kernel value costs a core."""
+        return 1 + len(self.centre) / 16
 
     def with_matrix(self, matrix: Matrix) -> "Dense":
         return Dense.of(matrix, self.centre)
@@ -48,6 +55,10 @@ class Sparse:
         starts, norms = matrix.indptr.astype(np.int64), np.empty(matrix.shape[0])
         _sparse_norms(starts, matrix.data, norms)
         return cls(matrix, starts, np.asarray(matrix.indices, np.int32), frequent, norms)
+
+    @property
+    def entry_cycles(self) -> float:
+        return 1 + len(self.features) / max(1, len(self.norms)) / 10
 
     def with_matrix(self, matrix: Matrix) -> "Sparse":
         return Sparse.of(matrix, self.frequent)

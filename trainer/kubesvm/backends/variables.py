@@ -43,17 +43,13 @@ class Variables:
 
     def __post_init__(self) -> None:
         self.freedom = self._freedom(slice(None))
-        """Bit 2g is set where a variable of group g can rise, and bit 2g + 1 where it can fall: its queues."""
+        """A variable's queues: bit 2g if it is in group g and can rise, and bit 2g + 1 if it can fall."""
 
     @classmethod
     def of(cls, dual: Dual, rows: Rows, ids: Indices, group_count: int) -> "Variables":
         """Start from the dual's first point. Its gradient is left to the caller: `sums` is zero."""
-        count = len(dual.linear)
-        column = np.arange(count) if dual.rows is None else np.array(dual.rows, np.int64)
-        group = np.zeros(count, np.int64) if dual.groups is None else np.array(dual.groups, np.int64)
-        start = np.zeros(count) if dual.start is None else dual.start
-        linear, lower, upper, beta = (np.array(x, np.float64) for x in (dual.linear, dual.lower, dual.upper, start))
-        return cls(rows, ids, np.zeros(len(rows)), column, group, linear, lower, upper, beta, group_count)
+        by_variable = dual.rows, dual.groups, dual.linear, dual.lower, dual.upper, dual.start.copy()
+        return cls(rows, ids, np.zeros(len(rows)), *by_variable, group_count)
 
     def __len__(self) -> int:
         return len(self.beta)
@@ -61,11 +57,20 @@ class Variables:
     def gradient(self, which: Indices | slice = slice(None)) -> Vector:
         return self.sums[self.column[which]] + self.linear[which]
 
-    def table(self, which: Indices) -> Table:
+    def free(self) -> Indices:
+        return np.flatnonzero((self.lower < self.beta) & (self.beta < self.upper))
+
+    def table(self, which: Indices) -> Vector:
+        """Return the rows of a `Table`."""
         column = self.column[which]
         identity = which, self.rows.index[column], self.ids[column], self.group[which]
-        values = self.gradient(which), self.beta[which], self.lower[which], self.upper[which]
-        return Table(*np.array([*identity, *values]))
+        values = (
+            self.sums[column] + self.linear[which],
+            self.beta[which],
+            self.lower[which],
+            self.upper[which],
+        )
+        return np.array([*identity, *values])
 
     def move(self, which: Indices, beta: Vector) -> None:
         """Set some variables. The gradient follows when the back end is given the steps."""
@@ -73,7 +78,7 @@ class Variables:
         self.freedom[which] = self._freedom(which)
 
     def by_column(self, values: Vector) -> tuple[Indices, Vector]:
-        """Sum one value a variable over each column. Return the columns whose sum is not zero, and the sums."""
+        """Sum the variables' values by column. Return the columns whose sum is not zero, and the sums."""
         sums = np.bincount(self.column, values, len(self.rows)).astype(np.float64)
         columns = np.flatnonzero(sums)
         return columns, sums[columns]
@@ -91,8 +96,8 @@ class Variables:
         columns = np.flatnonzero(used)
         column = (np.cumsum(used) - 1)[self.column[which]]
         by_column = self.rows[columns], self.ids[columns], self.sums[columns]
-        by_variable = self.group[which], self.linear[which], self.lower[which], self.upper[which], self.beta[which]
-        return Variables(*by_column, column, *by_variable, self.group_count), columns
+        values = self.linear[which], self.lower[which], self.upper[which], self.beta[which]
+        return Variables(*by_column, column, self.group[which], *values, self.group_count), columns
 
     def _freedom(self, which: Indices | slice) -> Array:
         beta = self.beta[which]

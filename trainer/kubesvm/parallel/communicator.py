@@ -25,11 +25,11 @@ class Communicator:
     def abort(self, status: int) -> None:
         """End every other rank, and this one with them, with exit code `status`. Alone, do nothing."""
 
-    def stack(self, values: Vector) -> Vector:
+    def stack(self, values: Array) -> Vector:
         """Return every rank's `values`, one row a rank."""
         return self.concatenate(np.asarray(values, np.float64)[None])
 
-    def total(self, values: Vector) -> Vector:
+    def total(self, values: Array) -> Vector:
         """Sum `values` over ranks. The order is fixed, so every rank gets the same bits."""
         summed: Vector = self.stack(values).sum(axis=0)
         return summed

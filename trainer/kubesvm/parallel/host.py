@@ -15,14 +15,16 @@ def usable_threads(comm: Communicator) -> int:
     """Return this rank's part of the cores that affinity, the cgroup's quota and the environment allow."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     quotas = [*_limits("", "cpu.max"), *_limits("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
-    host = min([math.inf, *_setting("KUBESVM_CPUS"), *(math.ceil(quota / period) for quota, period in quotas)])
+    host = min(
+        [math.inf, *_setting("KUBESVM_CPUS"), *(math.ceil(quota / period) for quota, period in quotas)]
+    )
     # joblib tells its worker processes their share through numba's variable.
     share = min(cores / comm.ranks_on_cores, host / comm.ranks_on_host, *_setting("NUMBA_NUM_THREADS"))
     return max(1, int(share))
 
 
 def default_cache_bytes(comm: Communicator, data_bytes: int) -> int:
-    """Return half of what this rank's part of the memory leaves after its data. Only what is used is touched."""
+    """Return half of what this rank's part of the memory leaves after its data."""
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     memory = min([physical // 2, *_setting("KUBESVM_MEMORY_BYTES"), *(limit for (limit,) in limits)])

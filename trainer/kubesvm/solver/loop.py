@@ -1,7 +1,6 @@
 """Solve a dual: set up a back end, search, and check the answer in float64 before calling it converged."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 import scipy.sparse
@@ -10,93 +9,122 @@ from kubesvm.backends.base import Backend
 from kubesvm.backends.cpu.backend import CpuBackend
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.layout import arrange
-from kubesvm.backends.precision import Arithmetic, choose_arithmetic, probes
-from kubesvm.backends.samples import every_row
+from kubesvm.backends.precision import choose_arithmetic
+from kubesvm.backends.samples import Rows
 from kubesvm.backends.variables import Variables
-from kubesvm.errors import InputError
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import default_cache_bytes, usable_threads
-from kubesvm.parallel.shard import Shard, join_rows
+from kubesvm.parallel.shard import Shard
+from kubesvm.solver.audit import Audit
 from kubesvm.solver.policy import choose_policy
 from kubesvm.solver.search import Search
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.solution import Ending, Solution
+from kubesvm.solver.summary import objective, support_of, thresholds
+from kubesvm.solver.twins import merge_twins
 from kubesvm.solver.working_set import WorkingSet
 from kubesvm.telemetry.record import Telemetry
 
 _EXACT_UP_TO = 512  # rows; float32 would save nothing
-_FIRST_AUDIT = 2000  # rounds
+_FLOAT32_TOLERANCE = 1e-5  # the least that float32 is tried for
+_FIRST_AUDIT = 2000  # rounds, so that a search misled by rounding does not go on for ever
+_MENDABLE = 20  # tolerances of error, past which float32 is given up
 
 
 def solve(
     dual: Dual, shard: Shard, kernel: Kernel, settings: Settings, comm: Communicator, telemetry: Telemetry
 ) -> Solution:
     """Every rank calls this with its own variables and samples, and gets the same solution."""
+    merged = merge_twins(dual, shard.samples)
     samples, _ = arrange(shard.samples, kernel, comm)
-    last_group = 0 if dual.groups is None else dual.groups.max(initial=0)
-    facts = comm.stack(np.array([samples.norms.max(initial=0), last_group, shard.rows.max(initial=-1), len(dual.linear)]))
-    largest_norm, group_count, rows_in_all = float(facts[:, 0].max()), *(facts[:, 1:3].max(axis=0) + 1).astype(int).tolist()
-    count = int(facts[:, 3].sum())
-    variables = Variables.of(dual, every_row(samples), shard.rows, group_count)
-    policy = choose_policy(settings, group_count)
+    own = samples.norms.max(initial=0), dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1
+    largest_norm, group_count, rows_in_all = comm.stack(np.array(own)).max(axis=0).tolist()
+    rows = Rows(samples, merged.distinct)
+    variables = Variables.of(merged.dual, rows, shard.rows[merged.distinct], int(group_count))
+    policy = choose_policy(settings, variables, comm)
     search = Search(policy, settings, comm, telemetry)
     telemetry.rows, telemetry.threads = len(shard.rows), settings.threads or usable_threads(comm)
-    data_bytes = 12 * shard.samples.nnz if scipy.sparse.issparse(shard.samples) else shard.samples.nbytes
-    cache_bytes = default_cache_bytes(comm, data_bytes) if settings.cache_mb is None else int(settings.cache_mb * 2**20)
-    rng = np.random.default_rng(settings.seed)
 
     with Team(telemetry.threads) as team:
+
         def start(exact: bool) -> Backend:
             variables.sums.fill(0)
-            arithmetic = choose_arithmetic(kernel, samples, largest_norm, exact)
-            backend = CpuBackend(variables, arithmetic, kernel=kernel, rows_in_all=rows_in_all, cache_bytes=cache_bytes, team=team, telemetry=telemetry)
+            backend = CpuBackend(
+                variables,
+                choose_arithmetic(kernel, samples, largest_norm, exact),
+                kernel=kernel,
+                rows_in_all=int(rows_in_all),
+                cache_bytes=_cache_bytes(settings, shard, comm),
+                team=team,
+                telemetry=telemetry,
+            )
             telemetry.lap("prepare")
             search.apply(backend, variables.beta)
-            search.objective = _objective(variables, comm)
+            search.objective = objective(variables, comm)
             return backend
 
-        backend = start(rows_in_all <= _EXACT_UP_TO)
-        tolerance = settings.tolerance
-        target = 0.98 * tolerance
-        while True:
-            last = search.optimise(backend, count, target, max(_FIRST_AUDIT, 2 * search.rounds))
-            error = _gradient_error(backend, rng, comm)
-            telemetry.lap("gradient")
-            if last.gap + 2 * error < tolerance:
-                ending: Ending = "converged"
-                break
-            rough = not error < max(tolerance, last.gap) / 4
-            if backend.arithmetic.precision == "float32" and (rough or search.stopped == "stalled") and search.stopped in (None, "stalled"):
-                del backend
-                backend, search.stopped = start(exact=True), None
-                continue
-            if search.stopped or rough:
-                ending = search.stopped or "stalled"
-                break
+        exact = rows_in_all <= _EXACT_UP_TO or settings.tolerance < _FLOAT32_TOLERANCE
+        last, ending, backend = _converge(start, exact, search, settings, comm, telemetry)
+
+    beta = merged.split(variables.beta)
+    bounded = np.count_nonzero(((beta == dual.lower) | (beta == dual.upper)) & (beta != 0))
+    solution = Solution(
+        *support_of(dual, beta, shard, comm),
+        thresholds=thresholds(variables, last, comm),
+        objective=objective(variables, comm),
+        bounded=int(comm.total(np.array([bounded]))[0]),
+        gap=last.gap,
+        rounds=search.rounds,
+        algorithm=policy.algorithm,
+        precision=backend.arithmetic.precision,
+        ending=ending,
+    )
+    telemetry.lap("prepare")
+    return solution
+
+
+def _converge(
+    start: Callable[[bool], Backend],
+    exact: bool,
+    search: Search,
+    settings: Settings,
+    comm: Communicator,
+    telemetry: Telemetry,
+) -> tuple[WorkingSet, Ending, Backend]:
+    """Search until the gap, with room for the gradient's measured error on both sides, is within tolerance.
+
+    The cheapest cure for that error is used first: search a little further; mend the entries that matter;
+    carry on in float64.
+    """
+    tolerance = settings.tolerance
+    backend, target = start(exact), 0.95 * tolerance
+    audit = Audit(backend, comm, settings.seed)
+    while True:
+        last = search.optimise(backend, target, until=max(_FIRST_AUDIT, 2 * search.rounds))
+        error = audit.error()
+        telemetry.lap("gradient")
+        if last.gap + 2 * error < tolerance:
+            return last, "converged", backend
+        if search.stopped in ("time-limit", "round-limit"):
+            return last, search.stopped, backend
+        if not search.stopped and error < max(tolerance, last.gap) / 4:
             if last.gap < target:
-                target = 0.98 * (tolerance - 2 * error)
-
-    columns, coefficients = variables.by_column(variables.beta)
-    support = comm.concatenate(variables.ids[columns])
-    order = np.argsort(support)
-    vectors = join_rows(shard.samples[columns], comm)
-    free = (variables.lower < variables.beta) & (variables.beta < variables.upper)
-    n = group_count
-    sums = comm.total(np.concatenate([np.bincount(variables.group[free], variables.gradient()[free], n), np.bincount(variables.group[free], minlength=n), [np.count_nonzero(~free & (variables.beta != 0))]]))
-    thresholds = np.where(sums[n:-1] > 0, sums[:n] / np.maximum(sums[n:-1], 1), (last.least + last.greatest) / 2)
-    return Solution(support[order], vectors if comm.size == 1 else vectors[order], comm.concatenate(coefficients)[order], thresholds, _objective(variables, comm), int(sums[-1]), last.gap, search.rounds, policy.algorithm, backend.arithmetic.precision, ending)
-
-
-def _objective(variables: Variables, comm: Communicator) -> float:
-    return float(comm.total(np.array([0.5 * (variables.beta * (variables.gradient() + variables.linear)).sum()]))[0])
+                target = 0.95 * (tolerance - 2 * error)
+        elif backend.arithmetic.precision == "float64":
+            return last, "stalled", backend
+        elif last.gap < target and error < _MENDABLE * tolerance and not audit.refined:
+            audit.refine(last, error)
+            telemetry.lap("gradient")
+        else:
+            del backend, audit  # their cache goes before the next one comes
+            backend, search.stopped = start(True), None
+            audit = Audit(backend, comm, settings.seed)
 
 
-def _gradient_error(backend: Backend, rng: np.random.Generator, comm: Communicator) -> float:
-    variables = backend.variables
-    checked = probes(variables.rows.samples.norms, rng)
-    held = comm.concatenate(variables.sums[checked])
-    columns, weights = variables.by_column(variables.beta)
-    exact = comm.total(backend.exact(variables.rows[columns], weights, variables.rows[checked].join(comm)))
-    return 1.5 * float(np.abs(held - exact).max())
+def _cache_bytes(settings: Settings, shard: Shard, comm: Communicator) -> int:
+    if settings.cache_mb is not None:
+        return int(settings.cache_mb * 2**20)
+    samples = shard.samples
+    return default_cache_bytes(comm, 12 * samples.nnz if scipy.sparse.issparse(samples) else samples.nbytes)

@@ -3,36 +3,56 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
+from kubesvm.backends.base import Method
+from kubesvm.backends.variables import Variables
+from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.settings import Settings
-import os
-E=lambda k,d: type(d)(os.environ.get(k,d))
-INNER_REDUCTION = E("IR",0.1)
-"""A block is solved until its violation is this share of what it was."""
-SHRINK_EVERY = E("SE",8)
+
+BLOCK_REDUCTION = 0.15
+"""A block is solved until its gap is this share of what it was."""
+WHOLE_REDUCTION = 0.001
+"""The same, for a block that holds every live variable."""
+SHRINK_EVERY = 4
 """Rounds between looks at how many variables are still in play."""
-SHRINK_BELOW = E("SB",0.5)
+SHRINK_BELOW = 0.5
 """The share of variables in play at which the rest are set aside."""
-SHRINK_REACH = E("SR",1.0)
-RESTORE_REDUCTION = E("RR",0.02)
+RESTORE_REDUCTION = 0.005
 """Variables come back when the gap has fallen to this share of what it was when they left."""
+
+# Neither size is a power of two, at which a block's rows would compete for the same cache sets.
+_CHEAP_SIZE, _DEAR_SIZE = 960, 704
+_DEAR_CYCLES = 5
 
 
 @dataclass(frozen=True)
 class Policy:
-    method: Literal["smo", "dai-fletcher", "gvpm"]
+    method: Method
     size: int
     entering: int
-    inner_limit: int
+    pairs: int
+    iterations: int
+    round_limit: int
 
     @property
     def algorithm(self) -> Literal["smo", "pgpdt"]:
         return "smo" if self.method == "smo" else "pgpdt"
 
 
-def choose_policy(settings: Settings, group_count: int) -> Policy:
-    method: Literal["smo", "dai-fletcher", "gvpm"] = settings.projection if settings.algorithm == "pgpdt" else "smo"
-    size = settings.working_set or max(E("Q",512), settings.entering or 0)
-    entering = settings.entering or int(size * E("EN",0.5))
-    size = max(size, 2 * group_count)  # a pair from each group
-    entering = min(max(entering, 2 * group_count), size)
-    return Policy(method, size, entering, max(2000, 20 * size) if method == "smo" else E("GL",200))
+def choose_policy(settings: Settings, variables: Variables, comm: Communicator) -> Policy:
+    facts = comm.stack(np.array([len(variables), variables.rows.samples.entry_cycles]))
+    count, cycles = int(facts[:, 0].sum()), facts[:, 1].max()
+    method: Method = settings.projection if settings.algorithm == "pgpdt" else "smo"
+    fewest = 2 * variables.group_count  # a pair from each group
+    automatic = max(_CHEAP_SIZE if cycles < _DEAR_CYCLES else _DEAR_SIZE, settings.entering or 0)
+    size = max(fewest, settings.working_set or automatic)
+    return Policy(
+        method,
+        size,
+        entering=min(size, max(fewest, settings.entering or size // 2)),
+        pairs=max(2000, 20 * size) if method == "smo" else max(fewest, size // 3),
+        iterations=200,
+        # Far past what a well-scaled problem needs, so that a hopeless one still ends.
+        round_limit=settings.max_rounds or 20_000 + 1000 * count // size,
+    )

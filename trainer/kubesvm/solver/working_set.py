@@ -3,6 +3,7 @@
 Every rank makes the choice from the same table, by comparisons alone, so all of them agree.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -45,6 +46,15 @@ class WorkingSet:
     def gap(self) -> float:
         return max(0.0, float((self.greatest - self.least).max()))
 
+    @property
+    def middle(self) -> Vector:
+        """For each group, the gradient that its free variables tend to."""
+        ends = [
+            [x for x in pair if math.isfinite(x)]
+            for pair in zip(self.least.tolist(), self.greatest.tolist(), strict=True)
+        ]
+        return np.array([sum(finite) / max(1, len(finite)) for finite in ends])
+
     def keep(self, beta: Vector, count: int) -> Kept:
         """Choose `count` to stay, given their new values: free variables first, and then the newest."""
         at_bound = (beta == self.table.lower) | (beta == self.table.upper)
@@ -53,10 +63,9 @@ class WorkingSet:
         return Kept(self.table.variable[stays & self.own].astype(np.int64), self.ages[stays] + 1)
 
 
-def select(backend: Backend, kept: Kept, size: int, comm: Communicator, telemetry: Telemetry) -> WorkingSet:
-    """Fill the working set to `size`, in equal parts from each group's best risers and best fallers."""
+def select(backend: Backend, kept: Kept, count: int, comm: Communicator, telemetry: Telemetry) -> WorkingSet:
+    """Add to `kept` each group's `count` best risers and `count` best fallers."""
     variables = backend.variables
-    count = max(1, (size - len(kept.ages)) // (2 * variables.group_count))
     found = backend.candidates(kept.own, count)
     stays = np.zeros(len(found))
     stays[np.searchsorted(found, kept.own)] = 1
@@ -72,7 +81,10 @@ def select(backend: Backend, kept: Kept, size: int, comm: Communicator, telemetr
     new, extremes = ~chosen, []
     for group in range(variables.group_count):
         member = table.group == group
-        for movable, score in (table.beta < table.upper, table.gradient), (table.beta > table.lower, -table.gradient):
+        for movable, score in (
+            (table.beta < table.upper, table.gradient),
+            (table.beta > table.lower, -table.gradient),
+        ):
             movable &= member
             extremes.append(score[movable].min(initial=np.inf))
             queue = np.flatnonzero(movable & new)

@@ -8,11 +8,11 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Subproblem
 from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.packing import aligned, padded
-from kubesvm.backends.cpu.projection import project
+from kubesvm.backends.cpu.inner import solve_block
+from kubesvm.backends.cpu.packing import aligned, aligned_table, padded
 from kubesvm.backends.cpu.rows import KernelRows
 from kubesvm.backends.cpu.scan import scan
-from kubesvm.backends.cpu.smo import smo
+from kubesvm.backends.cpu.tables import complete_block
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic, choose_arithmetic
 from kubesvm.backends.samples import Rows
@@ -38,9 +38,13 @@ class CpuBackend:
         self.arithmetic, self._kernel, self._team, self._telemetry = arithmetic, kernel, team, telemetry
         self._evaluator = Evaluator(kernel, arithmetic, team)
         dtype = self._evaluator.dtype
-        # Address space only: a page is touched when a row is stored in it. Shrunken tables add at most a half.
-        arena = aligned(min(cache_bytes // dtype.itemsize, 2 * rows_in_all * padded(len(variables.rows))), dtype)
-        self._adopt(variables, KernelRows(self._evaluator, variables.rows, arena, rows_in_all, telemetry, rows_in_all))
+        # Address space only: a page is touched when a row is stored. Shrunken tables add at most as much.
+        arena = aligned(
+            min(cache_bytes // dtype.itemsize, 2 * rows_in_all * padded(len(variables.rows))), dtype
+        )
+        self._adopt(
+            variables, KernelRows(self._evaluator, variables.rows, arena, rows_in_all, telemetry, rows_in_all)
+        )
         self._block = np.empty(0, dtype)
 
     def _adopt(self, variables: Variables, rows: KernelRows) -> None:
@@ -58,29 +62,34 @@ class CpuBackend:
         variables.freedom[kept] = freedom
         chosen = np.concatenate([kept, found[scores > -np.inf]])
         chosen.sort()
-        return chosen[np.diff(chosen, prepend=-1) > 0]
+        return np.concatenate([chosen[:1], chosen[1:][chosen[1:] != chosen[:-1]]])
 
-    def block(self, rows: Rows) -> Array:
+    def block(self, rows: Rows, own: Indices) -> Array:
         count, size = len(rows), padded(len(rows))
         if len(self._block) < count * size:
             self._block = aligned(size * size, self._evaluator.dtype)
-        block = self._block[: count * size].reshape(count, size)
-        columns = self._evaluator.columns(rows)
-        self._evaluator.add(rows, np.zeros(count), columns, np.zeros(size), block, np.arange(count))
+        block, missing = self._block[: count * size].reshape(count, size), np.arange(count)
+        cut_cycles = 1 + min(12, self._rows.size / count / 2)  # up to a cache line for each entry
+        if len(own) == count and cut_cycles < rows.samples.entry_cycles:
+            columns = self.variables.column[own]
+            missing = self._rows.cut(self.variables.ids[columns], columns, block, missing)
+        if len(missing) == count:
+            self._fill(rows, block)
+        elif len(missing):
+            among = self._fill(rows[missing], aligned_table(len(missing), len(missing), block.dtype))
+            self._team.run(4 * len(missing) * size, complete_block, block, missing, among)
+        return block
+
+    def _fill(self, rows: Rows, block: Array) -> Array:
+        count, size = block.shape
+        self._evaluator.add(
+            rows, np.zeros(count), self._evaluator.columns(rows), np.zeros(size), block, np.arange(count)
+        )
         self._telemetry.kernel_evaluations += count * count
         return block
 
     def solve_block(self, block: Array, problem: Subproblem) -> tuple[Vector, float]:
-        (count, size), beta = block.shape, problem.beta.copy()
-        box = problem.lower, problem.upper, problem.groups
-        arguments = block, problem.gradient, beta, *box, problem.tolerance, problem.limit
-        if problem.method == "smo":
-            scratch = aligned((2 + 2 * problem.group_count) * size, block.dtype)
-            return beta, smo(*arguments, scratch.reshape(-1, size))
-        scratch = aligned((6 + problem.group_count) * size, np.float64).reshape(-1, size)
-        scratch.fill(0)
-        lists = np.empty(count, np.int64), np.empty(count, block.dtype)
-        return beta, project(*arguments, problem.method == "gvpm", scratch, *lists)
+        return solve_block(block, problem, self._team)
 
     def update(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array) -> None:
         self._rows.add(rows, ids, steps, lasting, self.variables.sums)

@@ -5,10 +5,11 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import formula
 from kubesvm.backends.cpu.packing import TILE, Packed, Packer, aligned
-from kubesvm.backends.cpu.sweep import rare_products, sweep, sweep_stored
+from kubesvm.backends.cpu.sweep import rare_products, sweep
+from kubesvm.backends.cpu.tables import sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic
-from kubesvm.backends.samples import Rows
+from kubesvm.backends.samples import Rows, Sparse
 from kubesvm.model.kernel import Kernel
 
 _ROWS_A_SWEEP = 504  # few enough to stay in the processor's caches, and for Ctrl-C to be heard
@@ -39,6 +40,11 @@ class Evaluator:
             return
         if table is None or slots is None:
             table, slots = self._no_table, np.full(len(rows), -1)
+        if isinstance(rows.samples, Sparse):  # in order of length, each row's loop is predicted
+            order = np.argsort(
+                rows.samples.starts[rows.index + 1] - rows.samples.starts[rows.index], kind="stable"
+            )
+            rows, weights, slots = rows[order], weights[order], slots[order]
         step, has_rare = _ROWS_A_SWEEP, len(columns.rare.starts) > 0
         if has_rare:
             step = min(step, max(12, _RARE_BYTES // (size * self.dtype.itemsize)))
@@ -48,13 +54,24 @@ class Evaluator:
             rare = self._rare_products(packed, columns) if has_rare else self._no_rare
             column_cycles = packed.length + (len(packed.dense) + len(packed.common.places)) / 12
             span = TILE * max(1, min(8, size // (TILE * 16 * self.team.size)))
-            arguments = packed, columns, rare, weights[part].astype(self.dtype), slots[part], table, sums, span
+            arguments = (
+                packed,
+                columns,
+                rare,
+                weights[part].astype(self.dtype),
+                slots[part],
+                table,
+                sums,
+                span,
+            )
             self.team.run(column_cycles * size, sweep, self._formula, *arguments)
         self._add_offset(weights, sums)
 
     def add_stored(self, table: Array, slots: Indices, weights: Vector, sums: Vector) -> None:
         """As `add`, for rows that it kept."""
-        self.team.run(len(slots) * len(sums) / 2, sweep_stored, table, slots, weights.astype(self.dtype), sums)
+        self.team.run(
+            len(slots) * len(sums) / 2, sweep_stored, table, slots, weights.astype(self.dtype), sums
+        )
         self._add_offset(weights, sums)
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:

@@ -55,7 +55,9 @@ def _exp2_minus(x, offset):  # type: ignore[no-untyped-def]  # numba compares th
     short = series.convert(domain=[-0.5, 0.5], kind=np.polynomial.Chebyshev).cutdeg(5 if single else 11)
     first, second, *others = map(float, short.convert(kind=np.polynomial.Polynomial).coef[::-1])
     rest = tuple(others)
-    rounder = 1.5 * 2**23 + 127 if single else 1.5 * 2**52 + 1023  # adding it leaves round(x) + bias in low bits
+    rounder = (
+        1.5 * 2**23 + 127 if single else 1.5 * 2**52 + 1023
+    )  # adding it leaves round(x) + bias in low bits
     floor = -64.0 if single else -512.0  # keeps later products clear of denormals, which are slow
 
     def implementation(x, offset):  # type: ignore[no-untyped-def]
@@ -75,7 +77,7 @@ def _exp2_minus(x, offset):  # type: ignore[no-untyped-def]  # numba compares th
 def evaluate(kind: int, degree: int, offset: float, x: Any) -> Any:
     """Return f(x) − offset."""
     if kind == EXPONENTIAL:
-        return exp2_minus(minimum(x, 0.0), offset)  # rounding can make a squared distance negative
+        return exp2_minus(x, offset)
     if kind == TANH:
         e = exp2_minus(minimum(x, 64.0), 1.0)
         return e / (e + 2.0)

@@ -48,17 +48,22 @@ def aligned(count: int, dtype: Any) -> Array:
     """Return an uninitialised array that starts on a cache line."""
     raw = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
     skip = _misalignment(raw)
-    return raw[skip : skip + len(raw) - 64].view(dtype)
+    array: Array = raw[skip : skip + len(raw) - 64].view(dtype)
+    return array
 
 
 @compiled
 def _misalignment(raw: Array) -> int:
-    skip: int = -np.int64(raw.ctypes.data) & 63
-    return skip
+    return int(-np.int64(raw.ctypes.data) & 63)
 
 
 def padded(count: int, multiple: int = TILE) -> int:
     return -(-count // multiple) * multiple
+
+
+def aligned_table(rows: int, columns: int, dtype: Any) -> Array:
+    """Return an uninitialised matrix whose rows are padded."""
+    return aligned(rows * padded(columns), dtype).reshape(rows, padded(columns))
 
 
 class Packer:
@@ -110,24 +115,26 @@ class Packer:
         return terms
 
     def _lists(self, count: int, entries: int) -> Lists:
-        return Lists(np.zeros(count + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, self._dtype))
+        return Lists(
+            np.zeros(count + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, self._dtype)
+        )
 
 
 @compiled
-def _pack_dense(
-    work: Work, matrix: Array, centre: Vector, index: Indices, lanes: int, out: Packed
-) -> None:
+def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes: int, out: Packed) -> None:
     """Write [strip][feature][lane]. Padding repeats the last sample, so that its kernel values are finite."""
     width, size, shift = out.width, len(out.terms), pointer(centre)
     while True:
         first = claim(work) * TILE
         if first >= size:
             return
-        for i in range(first, min(first + TILE, size)):
-            source = pointer(matrix) + index[min(i, len(index) - 1)] * width
-            target = pointer(out.dense) + ((i - i % lanes) * width + i % lanes)
-            for k in range(width):
-                target[k * lanes] = source[k] - shift[k]
+        run = width if lanes == 1 else 32  # a stretch of features whose part of the strip stays cached
+        for start in range(0, width, max(1, run)):
+            for i in range(first, min(first + TILE, size)):
+                source = pointer(matrix) + index[min(i, len(index) - 1)] * width
+                target = pointer(out.dense) + ((i & -lanes) * width + (i & (lanes - 1)))
+                for k in range(start, min(start + run, width)):
+                    target[k * lanes] = source[k] - shift[k]
 
 
 @compiled
@@ -150,9 +157,13 @@ def _split_rows(csr: tuple[Indices, Array, Vector], index: Indices, out: Packed)
 @compiled
 def _transpose(rows: Packed, lanes: int, out: Packed) -> None:
     """Turn split rows into columns. `out.dense` and `out.rare.starts` arrive as zeros."""
-    starts, places, values = pointer(rows.common.starts), pointer(rows.common.places), pointer(rows.common.values)
+    starts, places, values = (
+        pointer(rows.common.starts),
+        pointer(rows.common.places),
+        pointer(rows.common.values),
+    )
     for i in range(rows.length):
-        target = pointer(out.dense) + ((i - i % lanes) * out.width + i % lanes)
+        target = pointer(out.dense) + ((i & -lanes) * out.width + (i & (lanes - 1)))
         for k in range(starts[i], starts[i + 1]):
             target[places[k] * lanes] = values[k]
     if len(out.rare.starts) == 0:

@@ -23,7 +23,7 @@ from kubesvm.backends.cpu.simd import (
     total,
     zeros,
 )
-from kubesvm.backends.cpu.sweep import add_rows
+from kubesvm.backends.cpu.tables import add_rows
 from kubesvm.jit import compiled, inlined
 
 _BYTES = 2 * REGISTER
@@ -34,7 +34,7 @@ _FEWEST, _MOST, _SHORT, _LONG = 3, 10, 0.1, 5.0  # GVPM: iterations on one rule,
 
 @inlined
 def _extremes(gradient: Any, fall: Any, rise: Any, member: Any, size: int) -> tuple[float, float]:
-    """Return a group's least gradient among variables that can rise, and greatest among those that can fall."""
+    """Return a group's least gradient where it can rise, and greatest where it can fall."""
     least = greatest = zeros(gradient, _BYTES) - _FAR
     for t in range(0, size, lanes(least)):
         g, inside = load(gradient + t, _BYTES), load(member + t, _BYTES)
@@ -44,7 +44,9 @@ def _extremes(gradient: Any, fall: Any, rise: Any, member: Any, size: int) -> tu
 
 
 @inlined
-def _project(arrays: Any, member: Any, length: float, low: float, high: float, guess: float, size: int) -> float:
+def _project(
+    arrays: Any, member: Any, length: float, low: float, high: float, guess: float, size: int
+) -> float:
     """Write a group's direction, clip(length · (μ − gradient)), and return the μ at which it sums to zero.
 
     The sum is piecewise linear in μ and changes sign in [low, high]. Newton's method ends on the right piece.
@@ -124,7 +126,9 @@ def project(
             worst = max(worst, high - low)
             if low < high:
                 guess = multipliers[group]
-                multipliers[group] = _project((g, fall, rise, direction), member, length, low, high, guess, size)
+                multipliers[group] = _project(
+                    (g, fall, rise, direction), member, length, low, high, guess, size
+                )
         if worst < tolerance and change <= 0:
             break
 

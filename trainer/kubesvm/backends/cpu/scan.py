@@ -26,11 +26,13 @@ def _replace_least(scores: Any, variables: Any, size: int, score: float, variabl
 
 
 @compiled
-def scan(work: Work, sums: Vector, column: Indices, linear: Vector, freedom: Array, scores: Vector, found: Indices) -> None:
+def scan(
+    work: Work, sums: Vector, column: Indices, linear: Vector, freedom: Array, scores: Vector, found: Indices
+) -> None:
     """Fill `scores` and `found`, both [part][queue][place], with each part's best variables in each queue.
 
-    Bit k of `freedom` puts a variable in queue k. An even queue ranks by −gradient, and an odd one by gradient.
-    Places that stay empty have a score of −∞.
+    Bit k of `freedom` puts a variable in queue k. An even queue ranks by −gradient, and an odd one by
+    gradient. Places that stay empty have a score of −∞.
     """
     parts, queues, size = scores.shape
     kernel_part, place, linear_part, bits = pointer(sums), pointer(column), pointer(linear), pointer(freedom)
@@ -39,7 +41,8 @@ def scan(work: Work, sums: Vector, column: Indices, linear: Vector, freedom: Arr
         if part >= parts:
             return
         for queue in range(0, queues, 2):
-            rise_scores, rise_found = pointer(scores) + (part * queues + queue) * size, pointer(found) + (part * queues + queue) * size
+            heap = (part * queues + queue) * size
+            rise_scores, rise_found = pointer(scores) + heap, pointer(found) + heap
             for k in range(2 * size):
                 rise_scores[k] = -np.inf
             rise_from = fall_from = -np.inf

@@ -161,7 +161,9 @@ def accumulate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 def prefetch(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Start to bring an address into the second-level cache. Any address is safe."""
     options = (ir.IntType(32)(value) for value in (0, 2, 1))
-    call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(args[0], cgutils.voidptr_t), *options)
+    call_llvm(
+        builder, "llvm.prefetch.p0", ir.VoidType(), builder.bitcast(args[0], cgutils.voidptr_t), *options
+    )
 
 
 @primitive(lambda vec: vec.dtype)
@@ -210,10 +212,7 @@ if_less = _lanewise(lambda builder, _, a, b, x, y: builder.select(builder.fcmp_o
 def _define_operator(symbol: Any, instruction: str) -> None:
     """Register directly, since `overload` would compile a function for each pair of types."""
 
-    @type_callable(symbol)
-    def _(_: Any) -> Any:
-        return lambda a, b: _first_vec(a, b)
-
+    type_callable(symbol)(lambda _: lambda a, b: _first_vec(a, b))
     lower = _lower_lanewise(lambda builder, _, a, b: getattr(builder, instruction)(a, b))
     for pair in (Vec, Vec), (Vec, types.Number), (types.Number, Vec):
         lower_builtin(symbol, *pair)(lower)
@@ -225,11 +224,13 @@ _define_operator(operator.mul, "fmul")
 _define_operator(operator.truediv, "fdiv")
 
 
-@type_callable(operator.add)
 def _type_offset(_: Any) -> Any:
     return lambda a, b: a if isinstance(a, types.CPointer) and isinstance(b, types.Integer) else None
 
 
-@lower_builtin(operator.add, types.CPointer, types.Integer)
 def _lower_offset(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.gep(args[0], [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+type_callable(operator.add)(_type_offset)
+lower_builtin(operator.add, types.CPointer, types.Integer)(_lower_offset)

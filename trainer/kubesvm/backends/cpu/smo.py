@@ -35,7 +35,9 @@ def _descend(score: Any, step: float, row_i: Any, row_j: Any, bar: Any, size: in
 
 
 @inlined
-def _partner(score: Any, top: float, row: Any, half: Any, own: float, bar: Any, floor: float, size: int) -> Any:
+def _partner(
+    score: Any, top: float, row: Any, half: Any, own: float, bar: Any, floor: float, size: int
+) -> Any:
     """Return the variable whose fall, against a rise of score `top`, gains most; and the worst violation."""
     best = worst = zeros(score, _BYTES)
     for t in range(0, size, lanes(best)):

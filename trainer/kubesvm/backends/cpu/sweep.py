@@ -1,4 +1,4 @@
-"""The hot loops: sums += weights @ K[rows, columns], computed or read back."""
+"""The hot loop: sums += weights @ K[rows, columns], computed from the samples."""
 
 from typing import Any
 
@@ -23,8 +23,8 @@ from kubesvm.jit import compiled, inlined
 
 _BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and whose terms are summed unwidened
 _PRODUCTS = _BATCH * TILE
-_WIDE = 4 * REGISTER
-_SPAN = 2048  # columns whose sums stay in the first-level cache while stored rows stream past
+_WIDE = 2 * REGISTER
+_DEPTH = 128  # features summed in a run: a longer one loses float32 digits
 
 
 @inlined
@@ -37,21 +37,26 @@ def _step(row_value: Any, column_values: Any, product: Any, differences: bool) -
 
 @inlined
 def _dense_products(rows: Any, strip: Any, width: int, differences: bool, ahead: Any, out: Any) -> None:
-    """Six rows against one strip of columns, in registers. A sixteenth of a strip is fetched from `ahead`."""
+    """Six rows against one strip of columns, in registers. A quarter of a strip is fetched from `ahead`."""
     r1, r2, r3, r4, r5 = rows + width, rows + 2 * width, rows + 3 * width, rows + 4 * width, rows + 5 * width
-    p0 = p1 = p2 = p3 = p4 = p5 = zeros(strip, STRIP)
-    for k in range(width):
-        x = load(strip + k * lanes(p0), STRIP)
-        prefetch(ahead + k * (lanes(p0) // 4))
-        p0, p1 = _step(rows[k], x, p0, differences), _step(r1[k], x, p1, differences)
-        p2, p3 = _step(r2[k], x, p2, differences), _step(r3[k], x, p3, differences)
-        p4, p5 = _step(r4[k], x, p4, differences), _step(r5[k], x, p5, differences)
-    store(out, p0)
-    store(out + TILE, p1)
-    store(out + 2 * TILE, p2)
-    store(out + 3 * TILE, p3)
-    store(out + 4 * TILE, p4)
-    store(out + 5 * TILE, p5)
+    for first in range(0, width, _DEPTH):
+        p0 = p1 = p2 = p3 = p4 = p5 = zeros(strip, STRIP)
+        for k in range(first, min(first + _DEPTH, width)):
+            x = load(strip + k * lanes(p0), STRIP)
+            prefetch(ahead + k * (lanes(p0) // 4))
+            p0, p1 = _step(rows[k], x, p0, differences), _step(r1[k], x, p1, differences)
+            p2, p3 = _step(r2[k], x, p2, differences), _step(r3[k], x, p3, differences)
+            p4, p5 = _step(r4[k], x, p4, differences), _step(r5[k], x, p5, differences)
+        if first:
+            p0, p1 = p0 + load(out, STRIP), p1 + load(out + TILE, STRIP)
+            p2, p3 = p2 + load(out + 2 * TILE, STRIP), p3 + load(out + 3 * TILE, STRIP)
+            p4, p5 = p4 + load(out + 4 * TILE, STRIP), p5 + load(out + 5 * TILE, STRIP)
+        store(out, p0)
+        store(out + TILE, p1)
+        store(out + 2 * TILE, p2)
+        store(out + 3 * TILE, p3)
+        store(out + 4 * TILE, p4)
+        store(out + 5 * TILE, p5)
 
 
 @inlined
@@ -89,8 +94,14 @@ def sweep(
     """
     width, size, count = columns.width, len(columns.terms), rows.length
     panels, dense_rows = pointer(columns.dense), pointer(rows.dense)
-    starts, places, values = pointer(rows.common.starts), pointer(rows.common.places), pointer(rows.common.values)
+    starts, places, values = (
+        pointer(rows.common.starts),
+        pointer(rows.common.places),
+        pointer(rows.common.values),
+    )
     products = stack_buffer(panels, _PRODUCTS)
+    tile_lines = TILE * width // lanes(zeros(panels, 64))
+    lines = min(16, tile_lines // max(1, count) + 1)
     while True:
         start = claim(work) * span
         if start >= size:
@@ -103,6 +114,8 @@ def sweep(
                     for lane in range(0, TILE, lanes(zeros(tile, SPARSE_STRIP))):
                         for r in range(first, first + batch):
                             product = zeros(tile, SPARSE_STRIP)
+                            for line in range(r * lines, min((r + 1) * lines, tile_lines)):
+                                prefetch(tile + (TILE * width + line * lanes(zeros(tile, 64))))
                             if len(rare):
                                 product = load(pointer(rare) + (r * size + at + lane), SPARSE_STRIP)
                             for k in range(starts[r], starts[r + 1]):
@@ -131,7 +144,11 @@ def sweep(
 def rare_products(work: Work, rows: Packed, columns: Packed, out: Array) -> None:
     """Fill `out[row][column]` with the dot products over rare features, through the columns' lists."""
     size = len(columns.terms)
-    starts, places, values = pointer(columns.rare.starts), pointer(columns.rare.places), pointer(columns.rare.values)
+    starts, places, values = (
+        pointer(columns.rare.starts),
+        pointer(columns.rare.places),
+        pointer(columns.rare.values),
+    )
     while True:
         r = claim(work)
         if r >= rows.length:
@@ -143,40 +160,3 @@ def rare_products(work: Work, rows: Packed, columns: Packed, out: Array) -> None
             feature, value = rows.rare.places[k], rows.rare.values[k]
             for entry in range(starts[feature], starts[feature + 1]):
                 products[places[entry]] += value * values[entry]
-
-
-@inlined
-def add_rows(table: Any, stride: int, slots: Any, weights: Any, count: int, size: int, sums: Any) -> None:
-    """`sums[:size] += weights[:count] @ table[slots, :size]`, on pointers, eight rows at a time."""
-    for first in range(0, count, 8):
-        for at in range(0, size, lanes(zeros(table, _WIDE))):
-            subtotal = zeros(table, _WIDE)
-            for r in range(first, min(first + 8, count)):
-                subtotal = fma(weights[r], load(table + (slots[r] * stride + at), _WIDE), subtotal)
-            accumulate(sums + at, subtotal)
-
-
-@compiled
-def sweep_stored(work: Work, table: Array, slots: Indices, weights: Array, sums: Vector) -> None:
-    """Add `weights @ table[slots]` to `sums`."""
-    size = len(sums)
-    span = min(_SPAN, (size // (8 * TILE) + 1) * TILE)
-    while True:
-        at = claim(work) * span
-        if at >= size:
-            return
-        rows = pointer(table) + at
-        add_rows(rows, size, pointer(slots), pointer(weights), len(slots), min(span, size - at), pointer(sums) + at)
-
-
-@compiled
-def narrow_rows(work: Work, wide: Array, sources: Indices, columns: Indices, table: Array, slots: Indices) -> None:
-    """`table[slots] = wide[sources][:, columns]`."""
-    while True:
-        r = claim(work)
-        if r >= len(slots):
-            return
-        source, target = pointer(wide) + sources[r] * wide.shape[1], pointer(table) + slots[r] * table.shape[1]
-        places = pointer(columns)
-        for k in range(len(columns)):
-            target[k] = source[places[k]]

@@ -50,7 +50,7 @@ def claim(work: Work) -> int:
 
 @compiled
 def _await_call(board: Indices, seen: int) -> int:
-    """Count this helper as idle until there is a call after number `seen`. Return it, or `seen` if none came."""
+    """Be idle until there is a call after number `seen`. Return its number, or `seen` if none came."""
     _atomic_add(pointer(board) + _BUSY, -1)
     for _ in range(_SPINS):
         call: int = _poll(pointer(board) + _CALLS)

@@ -1,0 +1,37 @@
+"""Run an inner solver on a block."""
+
+import numpy as np
+
+from kubesvm.arrays import Array, Vector
+from kubesvm.backends.base import Subproblem
+from kubesvm.backends.cpu.packing import aligned_table
+from kubesvm.backends.cpu.projection import project
+from kubesvm.backends.cpu.smo import smo
+from kubesvm.backends.cpu.tables import cut_rows
+from kubesvm.backends.cpu.team import Team
+
+_FACE_REDUCTION = 0.5  # of the tolerance: the variables left out of the face need some of it
+
+
+def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, float]:
+    """Return the new β and the change in the objective."""
+    beta = problem.beta.copy()
+    box = problem.lower, problem.upper, problem.groups
+    scratch = aligned_table(2 + 2 * problem.group_count, len(beta), block.dtype)
+    change = smo(block, problem.gradient, beta, *box, problem.tolerance, problem.pairs, scratch)
+    face = np.flatnonzero(beta != problem.beta)
+    if problem.method == "smo" or len(face) == 0:
+        return beta, change
+
+    # Projection moves every variable that it is given, and each then costs a kernel row. The pairs above
+    # only chose the variables: their steps are dropped.
+    among = aligned_table(len(face), len(face), block.dtype)
+    team.run(2 * among.size, cut_rows, block, face, face, among, np.arange(len(face)))
+    scratch = aligned_table(6 + problem.group_count, len(face), np.float64)
+    scratch.fill(0)
+    part, lists = problem.beta[face], (np.empty_like(face), np.empty(len(face), block.dtype))
+    rule = _FACE_REDUCTION * problem.tolerance, problem.iterations, problem.method == "gvpm"
+    box = problem.lower[face], problem.upper[face], problem.groups[face]
+    change = project(among, problem.gradient[face], part, *box, *rule, scratch, *lists)
+    beta[face] = part
+    return beta, change

@@ -1,0 +1,50 @@
+"""Measure, and mend, the rounding error in a back end's gradient."""
+
+import numpy as np
+
+from kubesvm.arrays import Indices, Vector
+from kubesvm.backends.base import Backend
+from kubesvm.backends.precision import probes
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.solver.working_set import WorkingSet
+
+_UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
+
+
+class Audit:
+    def __init__(self, backend: Backend, comm: Communicator, seed: int) -> None:
+        self._backend, self._comm, self._rng = backend, comm, np.random.default_rng(seed)
+        self._refined: Indices | None = None
+
+    @property
+    def refined(self) -> bool:
+        return self._refined is not None
+
+    def error(self) -> float:
+        """Estimate the largest error that matters, by computing a few entries again in float64.
+
+        Free variables are probed as well as the rest: each has its own large term, and they decide the gap.
+        """
+        variables = self._backend.variables
+        columns = np.arange(len(variables.rows)) if self._refined is None else self._refined
+        pools = columns, variables.column[variables.free()]
+        norms = variables.rows.samples.norms[variables.rows.index]
+        checked = np.unique(np.concatenate([pool[probes(norms[pool], self._rng)] for pool in pools]))
+        worst = np.abs(variables.sums[checked] - self._exact(checked)).max(initial=0)
+        return _UNSEEN * float(self._comm.stack(np.array([worst])).max())
+
+    def refine(self, last: WorkingSet, error: float) -> None:
+        """Put right the gradient of every variable near enough to violating for `error` to hide it."""
+        variables, margin = self._backend.variables, last.gap + 4 * error
+        self._refined = np.unique(
+            variables.column[variables.live(last.greatest + margin, last.least - margin)]
+        )
+        variables.sums[self._refined] = self._exact(self._refined)
+
+    def _exact(self, columns: Indices) -> Vector:
+        """Return Kβ at this rank's `columns`. Each rank adds its own support vectors' part for all ranks."""
+        variables, comm = self._backend.variables, self._comm
+        support, weights = variables.by_column(variables.beta)
+        sums = self._backend.exact(variables.rows[support], weights, variables.rows[columns].join(comm))
+        owners = comm.concatenate(np.full(len(columns), comm.rank))
+        return comm.total(sums)[np.flatnonzero(owners == comm.rank)]
