@@ -33,8 +33,8 @@ def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exa
     )
     if not math.isfinite(4 * reach) or (kernel.type in ("linear", "polynomial") and digits > _FLOAT64_DIGITS):
         raise InputError(
-            f"the {kernel.type} kernel overflows on samples of length {math.sqrt(largest_norm):.3g}. Scale the "
-            f"features{', or lower the degree or gamma' if kernel.type == 'polynomial' else ''}."
+            f"the {kernel.type} kernel overflows on samples of length {math.sqrt(largest_norm):.3g}. "
+            f"Scale the features{', or lower the degree or gamma' if kernel.type == 'polynomial' else ''}."
         )
     exact = (
         exact or max(abs(digits), abs(_digits(largest_norm)) / 2, abs(_digits(gamma)) / 2) > _FLOAT32_DIGITS

@@ -1,14 +1,12 @@
 """This process as one rank: joining the others, failing together with them, and ending."""
 
 import os
-import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NoReturn, TypeVar
 
 import numpy as np
@@ -40,17 +38,7 @@ def join_world() -> Communicator:
     comm = MpiCommunicator()
     if comm.size != mpiexec_size():
         raise Failure("this mpiexec is of another MPI library; use the one beside kubesvm", BAD_INPUT)
-    _unlink_shared_memory()
     return comm
-
-
-def _unlink_shared_memory() -> None:
-    """MPICH removes its files in /dev/shm only at a clean exit. With all ranks joined, they need no name."""
-    with suppress(OSError):
-        for path in set(
-            re.findall(rb"/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_bytes(), re.MULTILINE)
-        ):
-            Path(os.fsdecode(path)).unlink(missing_ok=True)
 
 
 @contextmanager

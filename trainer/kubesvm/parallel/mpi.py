@@ -2,8 +2,11 @@
 
 import math
 import os
+import re
 import socket
 import zlib
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 from mpi4py import MPI
@@ -23,6 +26,7 @@ class MpiCommunicator(Communicator):
         host = socket.gethostname()
         places = self.concatenate(np.array([[zlib.crc32(f"{x}".encode()) for x in (host, (host, cores))]]))
         self.ranks_on_host, self.ranks_on_cores = (places == places[self.rank]).sum(axis=0).tolist()
+        _unlink_shared_memory()
 
     def concatenate(self, part: Array) -> Array:
         lengths = np.empty(self.size, np.int64)
@@ -37,3 +41,10 @@ class MpiCommunicator(Communicator):
     def abort(self, status: int) -> None:
         if self.size > 1:
             self._world.Abort(status)
+
+
+def _unlink_shared_memory() -> None:
+    """MPICH removes its files in /dev/shm only at a clean exit. With all ranks joined, they need no name."""
+    with suppress(OSError):
+        for path in re.findall(rb"(?m)/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_bytes()):
+            Path(os.fsdecode(path)).unlink(missing_ok=True)
