@@ -10,6 +10,7 @@ from sklearn.datasets import load_svmlight_file
 
 SHARED = Path(os.environ.get("KUBESVM_SHARED", Path(__file__).parents[2] / "shared"))
 FASHION = Path(os.environ.get("KUBESVM_FASHION", "/usr/share/datasets/fashion-mnist"))
+MNIST = Path(os.environ.get("KUBESVM_MNIST", Path(__file__).parents[1] / "build" / "mnist"))
 
 
 def libsvm_set(name, features=None):
