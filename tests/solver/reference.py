@@ -1,0 +1,88 @@
+"""Slow, obvious versions of what the solver computes, and a short way to call it."""
+
+import numpy as np
+import scipy.sparse
+from scipy.spatial.distance import cdist
+from sklearn.svm import SVC
+
+from kubesvm.backends.cpu.expansion import expand
+from kubesvm.learners.svc import svc_dual
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.shard import equal_share
+from kubesvm.solver.loop import solve
+from kubesvm.solver.settings import Settings
+from kubesvm.telemetry.record import Telemetry
+
+METHODS = {
+    "smo": {"algorithm": "smo"},
+    "dai-fletcher": {"algorithm": "pgpdt", "projection": "dai-fletcher"},
+    "gvpm": {"algorithm": "pgpdt", "projection": "gvpm"},
+}
+
+
+def dense(X):
+    return np.asarray(X.toarray() if scipy.sparse.issparse(X) else X, np.float64)
+
+
+def gram(kernel, X, Z):
+    X, Z = dense(X), dense(Z)
+    if kernel.type == "rbf":
+        return np.exp(-kernel.gamma * cdist(X, Z, "sqeuclidean"))
+    if kernel.type == "linear":
+        return X @ Z.T
+    inner = kernel.gamma * X @ Z.T + kernel.coef0
+    return np.tanh(inner) if kernel.type == "sigmoid" else inner**kernel.degree
+
+
+def solve_dual(dual, X, kernel, telemetry=None, **settings):
+    comm = Communicator()
+    return solve(dual, equal_share(X, comm), kernel, Settings(**settings), comm, telemetry or Telemetry())
+
+
+def train(X, y, C, kernel, comm=None, telemetry=None, **settings):
+    """Solve C-SVC for labels of ±1."""
+    comm = comm or Communicator()
+    shard = equal_share(X, comm)
+    dual = svc_dual(y[shard.rows] > 0, C, np.ones(len(shard.rows)))
+    return solve(dual, shard, kernel, Settings(**settings), comm, telemetry or Telemetry())
+
+
+def decisions(solution, kernel, X):
+    return expand(kernel, solution.vectors, solution.coefficients, -solution.thresholds[0], X)
+
+
+def libsvm(X, y, C, kernel, **options):
+    name = "poly" if kernel.type == "polynomial" else kernel.type
+    settings = {"gamma": kernel.gamma, "degree": kernel.degree, "coef0": kernel.coef0}
+    return SVC(C=C, kernel=name, **settings, **options).fit(dense(X), y)
+
+
+def assert_optimal(solution, X, y, C, kernel, tolerance=1e-3):
+    """Check feasibility, the gap and the reported objective, from the definition and in float64."""
+    beta = np.zeros(len(y))
+    beta[solution.support] = solution.coefficients
+    alpha = y * beta
+    assert solution.converged
+    assert alpha.min() >= 0
+    assert alpha.max() <= C
+    assert abs(beta.sum()) <= 1e-9 * alpha.sum()
+    gradient = gram(kernel, X, X[solution.support]) @ solution.coefficients - y
+    can_rise, can_fall = np.where(y > 0, alpha < C, alpha > 0), np.where(y > 0, alpha > 0, alpha < C)
+    assert gradient[can_fall].max() - gradient[can_rise].min() < tolerance
+    np.testing.assert_allclose(solution.objective, beta @ (gradient - y) / 2, rtol=1e-4)
+
+
+def blobs(rows, features, seed=0, overlap=1.0):
+    rng = np.random.default_rng(seed)
+    y = np.where(np.arange(rows) % 2 == 0, 1.0, -1.0)
+    return rng.normal(size=(rows, features)) + y[:, None] / (overlap * features**0.5), y
+
+
+def words(rows, features, seed=0):
+    """Unit rows with a few common features and many rare ones, as text has."""
+    rng = np.random.default_rng(seed)
+    places = np.repeat(np.arange(rows), 12), (features ** rng.random(12 * rows)).astype(int) - 1
+    X = scipy.sparse.csr_array((rng.random(12 * rows), places), (rows, features))
+    X = scipy.sparse.csr_array(X.multiply(1 / np.sqrt(X.multiply(X).sum(axis=1))[:, None]))
+    score = X @ rng.normal(size=features) + 0.2 * rng.normal(size=rows)
+    return X, np.where(score > np.median(score), 1.0, -1.0)
