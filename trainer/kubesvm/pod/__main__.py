@@ -47,6 +47,8 @@ async def _supervise(seat: Seat, command: Sequence[str]) -> int:
 
 
 def main() -> Exit:
+    # A first process with no handler never gets the signal, and the event loop's comes later.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(Exit.STOPPED))
     options = _options()
     rank = options.first_rank + int(os.environ.get("JOB_COMPLETION_INDEX", 0))
     seat = Seat(rank, options.ranks, options.leader, options.port, options.start_timeout)
