@@ -129,6 +129,7 @@ class Team:
     def __exit__(self, *_: object) -> None:
         self._closed = True
         self._board[_CALLS] += 1
-        self._awake.set()
         for helper in self._helpers:
-            helper.join()
+            while helper.is_alive():
+                self._awake.set()  # again if need be, since a helper on its way to sleep clears it
+                helper.join(0.01)
