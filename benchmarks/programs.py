@@ -11,7 +11,7 @@ import scipy.sparse
 
 CACHE_MB = 2000
 OURS, PEERS = ("kubesvm", "pgpdt"), ("intelex", "libsvm")
-_WARM_UP_ROWS, _RUNS, _PATIENCE_SECONDS = 1500, 3, 15
+_WARM_UP_ROWS, _RUNS, _PATIENCE_SECONDS = 3000, 3, 15
 _DENSE_PEER_FEATURES = 1000
 
 
@@ -45,20 +45,25 @@ def _layouts(program, X):
     return [X, X.toarray()]
 
 
+def _fit(program, C, gamma, X, y):
+    model, start = _estimator(program, C, gamma), time.perf_counter()
+    model.fit(X, y)
+    return time.perf_counter() - start, model
+
+
 def measure(program, data_file, C, gamma):
     """Return the best of three fits, or of fewer where they are slow. Compiled code is warm."""
     X, y = pickle.loads(data_file.read_bytes())
+    layouts, step = _layouts(program, X), max(1, len(y) // _WARM_UP_ROWS)
+    warm_ups = [_fit(program, C, gamma, layout[::step], y[::step])[0] for layout in layouts]
+    if program == "libsvm":  # a full run takes minutes, so the warm-up chooses its layout
+        layouts = [layouts[np.argmin(warm_ups)]]
     fits = []
-    for layout in _layouts(program, X):
-        step = max(1, len(y) // _WARM_UP_ROWS)
-        _estimator(program, C, gamma).fit(layout[::step], y[::step])
-        times = []
-        while len(times) < _RUNS and sum(times) < _PATIENCE_SECONDS:
-            model = _estimator(program, C, gamma)
-            start = time.perf_counter()
-            model.fit(layout, y)
-            times.append(time.perf_counter() - start)
-        fits.append((min(times), model))
+    for layout in layouts:
+        own = []
+        while len(own) < _RUNS and sum(fit[0] for fit in own) < _PATIENCE_SECONDS:
+            own.append(_fit(program, C, gamma, layout, y))
+        fits += own
     seconds, model = min(fits, key=lambda fit: fit[0])
     peak_kb = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])
     coefficients = scipy.sparse.csr_array(model.dual_coef_).toarray().ravel().astype(np.float64)
