@@ -47,7 +47,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     cache_size : float or None
         Most memory for cached kernel rows, in MiB.
     max_iter : int
-        Most rounds, each of which optimises a whole working set, or -1 for no limit.
+        Most rounds, each of which optimises a whole working set, or -1 for the automatic limit.
     algorithm : {"auto", "smo", "pgpdt"}
         How a working set is solved.
     projection : {"dai-fletcher", "gvpm"}

@@ -54,5 +54,5 @@ def choose_policy(settings: Settings, variables: Variables, comm: Communicator) 
         pairs=max(2000, 20 * size) if method == "smo" else max(fewest, size // 3),
         iterations=200,
         # Far past what a well-scaled problem needs, so that a hopeless one still ends.
-        round_limit=settings.max_rounds or 20_000 + 1000 * count // size,
+        round_limit=settings.max_rounds or 20_000 + count * _CHEAP_SIZE // size,
     )
