@@ -63,11 +63,44 @@ def test_a_far_cluster_keeps_its_own_distances(distance, layout):
     assert_allclose(decisions(solution, kernel, X), expected, atol=3e-4)
 
 
-def test_sparse_distances_that_would_be_lost_are_refused():
-    X, y = words(20_000, 10**6)
+def test_a_few_huge_sparse_values():
+    (X, y), kernel = words(1000, 3000), Kernel("rbf", 0.5)
     X.data[:50] *= 1e9
-    with pytest.raises(InputError, match="Scale the features"):
-        train(X, y, 1, Kernel("rbf", 1.0))
+    assert_optimal(train(X, y, 1, kernel), X, y, 1, kernel)
+
+
+def test_a_far_cluster_among_zeros_at_a_large_c():
+    rng, X, kernel = np.random.default_rng(0), np.zeros((300, 10)), Kernel("rbf", 1.0)
+    X[:, 0], y = rng.normal(size=300) + 3e4 * (np.arange(300) < 100), rng.choice([-1.0, 1.0], 300)
+    assert_optimal(train(X, y, 1e4, kernel), X, y, 1e4, kernel)
+
+
+@pytest.mark.parametrize("C", [100, 1000])
+def test_a_search_does_not_wander_in_float32_noise(C):
+    rng, kernel = np.random.default_rng(4), Kernel("linear")
+    X, y = np.round(rng.normal(size=(600, 5))), np.where(rng.random(600) < 0.1, 1.0, -1.0)
+    solution = train(X, y, C, kernel)
+    assert_optimal(solution, X, y, C, kernel)
+    assert solution.rounds < 60
+
+
+def test_prediction_beside_a_cluster_that_larger_outliers_hide():
+    rng, kernel, (X, y) = np.random.default_rng(2), Kernel("rbf", 1.0), blobs(3000, 8, 2, 0.5)
+    cluster = rng.choice(3000, 100, replace=False)
+    X[cluster], y[cluster] = 0.15 * X[cluster] + 14 * np.eye(8)[0], rng.choice([-1.0, 1.0], 100)
+    X[:12], y[:12] = np.outer(15.5 + 0.01 * np.arange(12), np.eye(8)[1]), 1
+    solution = train(X, y, 30, kernel)
+    assert_optimal(solution, X, y, 30, kernel)
+    expected = gram(kernel, X, solution.vectors) @ solution.coefficients - solution.thresholds[0]
+    assert_allclose(decisions(solution, kernel, X), expected, atol=5e-4)
+
+
+@each_method
+@pytest.mark.parametrize("C", [1e-9, 1, 1e8])
+@pytest.mark.parametrize("kernel", [Kernel("rbf"), Kernel("rbf", 1e-12), Kernel("polynomial", degree=0)])
+def test_flat_blocks_keep_the_equality(method, C, kernel):
+    X, y = np.round(blobs(41, 1)[0]), np.where(np.arange(41) % 3, 1.0, -1.0)
+    assert_optimal(train(X, y, C, kernel, **method), X, y, C, kernel)
 
 
 @pytest.mark.parametrize(("name", "gamma"), [("eeg_eye_state", 1e-3), ("shuttle", 1e-3)])

@@ -122,9 +122,10 @@ def test_repeated_rows_are_merged_and_shared_out():
 
 @pytest.mark.parametrize("samples", [np.zeros((6, 3)), np.ones((6, 3)), scipy.sparse.csr_array((6, 3))])
 @pytest.mark.parametrize("kind", ["linear", "rbf"])
-def test_rows_that_are_all_alike(samples, kind):
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_rows_that_are_all_alike(samples, kind, method):
     labels, kernel = np.array([1.0, 1, 1, 1, -1, -1]), Kernel(kind)
-    solution = train(samples, labels, 1, kernel)
+    solution = train(samples, labels, 1, kernel, **method)
     assert_optimal(solution, samples, labels, 1, kernel)
     assert_allclose(decisions(solution, kernel, samples), 1)
 
@@ -140,6 +141,17 @@ def test_memory_follows_the_non_zeros():
     tracemalloc.stop()
     assert_array_equal(values, expected)
     assert peak < 20 * 2**20
+
+
+def test_wide_samples_are_packed_in_parts():
+    samples, labels = blobs(300, 60_000)
+    samples, kernel = samples.astype(np.float32), Kernel("linear")
+    tracemalloc.start()
+    solution = train(samples, labels, 1, kernel, threads=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_optimal(solution, samples, labels, 1, kernel)
+    assert peak < 2 * samples.nbytes + 50 * 2**20
 
 
 def test_the_input_is_left_as_it_was():

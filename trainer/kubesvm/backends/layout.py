@@ -11,7 +11,6 @@ import scipy.sparse
 
 from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.backends.samples import Dense, Samples, Sparse
-from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import join_rows
@@ -25,7 +24,6 @@ FEW_FEATURES = 1024
 SPARE_BYTES = 96 * 2**20
 """Dense storage of sparse features may take this much more than the CSR matrix does."""
 _SURVEY_ROWS = 255
-_SPARSE_REACH = 1e9  # the most γ‖x‖² at which ‖x‖² + ‖z‖² − 2x·z still gives K to seven digits in float64
 
 
 @dataclass(frozen=True)
@@ -73,23 +71,10 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         filled, cells = comm.total(np.array([matrix.nnz, float(count) * width]))
     else:
         filled, cells = np.count_nonzero(survey), survey.size
-    if filled >= DENSE_FROM * cells:
-        return _arrange_dense(matrix, survey, kernel)
-    samples, layout = _arrange_sparse(matrix, survey, kernel, comm)
-    reach, cells = comm.stack(np.array([samples.norms.max(initial=0), float(count) * width])).max(axis=0)
-    if kernel.type != "rbf" or kernel.gamma * reach <= _SPARSE_REACH:
-        return samples, layout
-    if 8 * cells > 2 * SPARE_BYTES:
-        raise InputError(
-            f"a sparse sample has length {reach**0.5:.3g}, so with gamma {kernel.gamma:g} rounding would "
-            "swamp the RBF kernel's distances. Scale the features or lower gamma."
-        )
-    return _arrange_dense(matrix, survey, kernel)
-
-
-def _arrange_dense(matrix: Matrix, survey: Matrix, kernel: Kernel) -> tuple[Samples, DenseLayout]:
+    if filled < DENSE_FROM * cells:
+        return _arrange_sparse(matrix, survey, kernel, comm)
     survey = survey.toarray() if scipy.sparse.issparse(survey) else survey
-    layout = DenseLayout(_median(survey) if kernel.type == "rbf" else np.zeros(matrix.shape[1]))
+    layout = DenseLayout(_median(survey) if kernel.type == "rbf" else np.zeros(width))
     return layout.arrange(matrix), layout
 
 

@@ -19,7 +19,7 @@ _PROBES = 32
 class Arithmetic:
     precision: Literal["float32", "float64"]
     differences: bool
-    """Dense RBF distances come from Σ(x − z)², which is dearer than a dot product but never cancels."""
+    """RBF distances come from Σ(x − z)², which is dearer than a dot product but never cancels."""
     near_one: bool
     """Most RBF values are above a half, so K − 1 is what gets computed."""
 
@@ -43,17 +43,17 @@ def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exa
         return Arithmetic("float64" if exact else "float32", differences=False, near_one=False)
     dense = isinstance(samples, Dense)
     exact = exact or reach > (1e8 if dense else 1e3)
-    differences = dense and (exact or reach > 256 or samples.matrix.shape[1] <= 4)
+    differences = (exact or reach > 256 or samples.matrix.shape[1] <= 4) if dense else reach > 1e4
     near_one = len(samples.norms) > 0 and bool(gamma * np.median(samples.norms) < 0.35)
     return Arithmetic("float64" if exact else "float32", differences, near_one)
 
 
-def probes(norms: Vector, rng: np.random.Generator) -> Indices:
-    """Return a few positions: the largest samples, whose rounding is worst, and others at random."""
-    if len(norms) <= _PROBES:
-        return np.arange(len(norms))
-    largest = np.argpartition(norms, -_PROBES // 4)[-_PROBES // 4 :]
-    return np.concatenate([largest, rng.integers(len(norms), size=_PROBES - len(largest))])
+def probes(risks: Vector, rng: np.random.Generator) -> Indices:
+    """Return a few positions: those most at risk from rounding, and others at random."""
+    if len(risks) <= _PROBES:
+        return np.arange(len(risks))
+    largest = np.argpartition(risks, -_PROBES // 4)[-_PROBES // 4 :]
+    return np.concatenate([largest, rng.integers(len(risks), size=_PROBES - len(largest))])
 
 
 def _digits(value: float) -> float:

@@ -60,6 +60,9 @@ class Sparse:
     def entry_cycles(self) -> float:
         return 1 + len(self.features) / max(1, len(self.norms)) / 10
 
+    def lengths(self, index: Indices) -> Indices:
+        return self.starts[index + 1] - self.starts[index]
+
     def with_matrix(self, matrix: Matrix) -> "Sparse":
         return Sparse.of(matrix, self.frequent)
 

@@ -15,31 +15,37 @@ class Audit:
     def __init__(self, backend: Backend, comm: Communicator, seed: int) -> None:
         self._backend, self._comm, self._rng = backend, comm, np.random.default_rng(seed)
         self._refined: Indices | None = None
+        self._error_before = 0.0
 
     @property
     def refined(self) -> bool:
         return self._refined is not None
 
-    def error(self) -> float:
+    def error(self, last: WorkingSet) -> float:
         """Estimate the largest error that matters, by computing a few entries again in float64.
 
         Free variables are probed as well as the rest: each has its own large term, and they decide the gap.
         """
         variables = self._backend.variables
-        columns = np.arange(len(variables.rows)) if self._refined is None else self._refined
-        pools = columns, variables.column[variables.free()]
-        norms = variables.rows.samples.norms[variables.rows.index]
-        checked = np.unique(np.concatenate([pool[probes(norms[pool], self._rng)] for pool in pools]))
-        worst = np.abs(variables.sums[checked] - self._exact(checked)).max(initial=0)
+        norms, free = variables.rows.samples.norms[variables.rows.index], variables.free()
+        risks = norms[variables.column[free]] * np.abs(variables.beta[free])
+        checked = [variables.column[free[probes(risks, self._rng)]]]
+        if self._refined is None:
+            checked.append(probes(norms, self._rng))
+        else:  # the rest keep their error, so each that has since come near is checked
+            checked.append(np.setdiff1d(self._near(last, self._error_before), self._refined))
+        columns = np.unique(np.concatenate(checked))
+        worst = np.abs(variables.sums[columns] - self._exact(columns)).max(initial=0)
         return _UNSEEN * float(self._comm.stack(np.array([worst])).max())
 
     def refine(self, last: WorkingSet, error: float) -> None:
         """Put right the gradient of every variable near enough to violating for `error` to hide it."""
-        variables, margin = self._backend.variables, last.gap + 4 * error
-        self._refined = np.unique(
-            variables.column[variables.live(last.greatest + margin, last.least - margin)]
-        )
-        variables.sums[self._refined] = self._exact(self._refined)
+        self._refined, self._error_before = self._near(last, 4 * (last.gap + error)), error
+        self._backend.variables.sums[self._refined] = self._exact(self._refined)
+
+    def _near(self, last: WorkingSet, margin: float) -> Indices:
+        variables = self._backend.variables
+        return np.unique(variables.column[variables.live(last.greatest + margin, last.least - margin)])
 
     def _exact(self, columns: Indices) -> Vector:
         """Return Kβ at this rank's `columns`. Each rank adds its own support vectors' part for all ranks."""

@@ -10,7 +10,7 @@ from kubesvm.backends.cpu.backend import CpuBackend
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic
-from kubesvm.backends.samples import Rows
+from kubesvm.backends.samples import Dense, Rows
 from kubesvm.backends.variables import Variables
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
@@ -27,9 +27,8 @@ from kubesvm.solver.twins import merge_twins
 from kubesvm.solver.working_set import WorkingSet
 from kubesvm.telemetry.record import Telemetry
 
-_EXACT_UP_TO = 512  # rows; float32 would save nothing
+_EXACT_UP_TO, _EXACT_WIDTH = 512, 4096  # rows and features on which float32 would save nothing
 _FLOAT32_TOLERANCE = 1e-5  # the least that float32 is tried for
-_FIRST_AUDIT = 2000  # rounds, so that a search misled by rounding does not go on for ever
 _MENDABLE = 20  # tolerances of error, past which float32 is given up
 
 
@@ -65,7 +64,8 @@ def solve(
             search.objective = objective(variables, comm)
             return backend
 
-        exact = rows_in_all <= _EXACT_UP_TO or settings.tolerance < _FLOAT32_TOLERANCE
+        wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
+        exact = (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
         last, ending, backend = _converge(start, exact, search, settings, comm, telemetry)
 
     beta = merged.split(variables.beta)
@@ -102,8 +102,8 @@ def _converge(
     backend, target = start(exact), 0.95 * tolerance
     audit = Audit(backend, comm, settings.seed)
     while True:
-        last = search.optimise(backend, target, until=max(_FIRST_AUDIT, 2 * search.rounds))
-        error = audit.error()
+        last = search.optimise(backend, target)
+        error = audit.error(last)
         telemetry.lap("gradient")
         if last.gap + 2 * error < tolerance:
             return last, "converged", backend
@@ -114,7 +114,7 @@ def _converge(
                 target = 0.95 * (tolerance - 2 * error)
         elif backend.arithmetic.precision == "float64":
             return last, "stalled", backend
-        elif last.gap < target and error < _MENDABLE * tolerance and not audit.refined:
+        elif last.gap < 2 * tolerance and error < _MENDABLE * tolerance and not audit.refined:
             audit.refine(last, error)
             telemetry.lap("gradient")
         else:

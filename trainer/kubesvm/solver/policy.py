@@ -20,6 +20,8 @@ SHRINK_BELOW = 0.5
 """The share of variables in play at which the rest are set aside."""
 RESTORE_REDUCTION = 0.005
 """Variables come back when the gap has fallen to this share of what it was when they left."""
+FIRST_PATIENCE = 6
+"""Passes over the live variables with no new low in the gap, after which rounding is suspected."""
 
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704

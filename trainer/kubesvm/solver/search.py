@@ -11,6 +11,7 @@ from kubesvm.backends.samples import Rows
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.policy import (
     BLOCK_REDUCTION,
+    FIRST_PATIENCE,
     RESTORE_REDUCTION,
     SHRINK_BELOW,
     SHRINK_EVERY,
@@ -34,26 +35,37 @@ class Search:
         self._deadline = perf_counter() + (math.inf if settings.time_limit is None else settings.time_limit)
         self.rounds, self.objective = 0, 0.0
         self.stopped: Ending | None = None
+        self._stuck, self._patience = False, FIRST_PATIENCE
 
-    def optimise(self, backend: Backend, target: float, until: int) -> WorkingSet:
-        """Work on the back end's variables until their gap is below `target`, or round `until`, or a stop.
+    def optimise(self, backend: Backend, target: float) -> WorkingSet:
+        """Work on the back end's variables until their gap is below `target`, or stops falling, or a stop.
 
-        Return the last selection, which holds that gap. The back end's gradient is then up to date.
+        Return the last selection, which holds that gap. The back end's gradient is then up to date. Each time
+        that the gap stops falling, the next search waits twice as long for it.
         """
+        self._stuck = False
+        last = self._optimise(backend, target)
+        self._patience *= 2 if self._stuck else 1
+        return last
+
+    def _optimise(self, backend: Backend, target: float) -> WorkingSet:
         policy, telemetry = self._policy, self._telemetry
         live, queues = self._count(len(backend.variables)), 2 * backend.variables.group_count
         all_fit = live <= policy.size
         kept, next_look = NONE_KEPT, self.rounds + SHRINK_EVERY
+        lowest, waited = math.inf, 0
         while True:
             count = max(1, live if all_fit else (policy.size - len(kept.ages)) // queues)
             chosen = select(backend, kept, count, self._comm, telemetry)
             gap = chosen.gap
             telemetry.lap("select")
-            if gap < target or self.rounds >= until or self.stopped:
+            lowest, waited = (gap, 0) if gap < 0.9 * lowest else (lowest, waited + 1)
+            self._stuck |= waited > self._patience * (1 + live // policy.size)
+            if gap < target or self._stuck or self.stopped:
                 return chosen
             if self._settings.shrinking and self.rounds >= next_look and not all_fit:
                 next_look = self.rounds + SHRINK_EVERY
-                if self._optimise_shrunken(backend, live, chosen, target, until):
+                if self._optimise_shrunken(backend, live, chosen, target):
                     kept, next_look = NONE_KEPT, self.rounds + 1
                     continue
             if telemetry.on_round:
@@ -77,9 +89,7 @@ class Search:
             self._telemetry.lap("communication")
             backend.update(rows, facts[:, 0].astype(np.int64), facts[:, 1].copy(), facts[:, 2] > 0)
 
-    def _optimise_shrunken(
-        self, backend: Backend, live: int, chosen: WorkingSet, target: float, until: int
-    ) -> bool:
+    def _optimise_shrunken(self, backend: Backend, live: int, chosen: WorkingSet, target: float) -> bool:
         """If most variables look settled, optimise the others alone for a while, and return True."""
         variables = backend.variables
         in_play = variables.live(chosen.greatest, chosen.least)
@@ -88,7 +98,7 @@ class Search:
             return False
         narrower = backend.shrink(in_play, count)
         self._telemetry.lap("prepare")
-        self.optimise(narrower, max(target, RESTORE_REDUCTION * chosen.gap), until)
+        self._optimise(narrower, max(target, RESTORE_REDUCTION * chosen.gap))
         before = variables.beta.copy()
         variables.move(in_play, narrower.variables.beta)
         del narrower

@@ -81,11 +81,8 @@ class CpuBackend:
         return block
 
     def _fill(self, rows: Rows, block: Array) -> Array:
-        count, size = block.shape
-        self._evaluator.add(
-            rows, np.zeros(count), self._evaluator.columns(rows), np.zeros(size), block, np.arange(count)
-        )
-        self._telemetry.kernel_evaluations += count * count
+        self._evaluator.gram(rows, block)
+        self._telemetry.kernel_evaluations += len(rows) ** 2
         return block
 
     def solve_block(self, block: Array, problem: Subproblem) -> tuple[Vector, float]:
@@ -101,5 +98,7 @@ class CpuBackend:
         return narrower
 
     def exact(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
-        arithmetic = choose_arithmetic(self._kernel, rows.samples, 0.0, exact=True)
+        arithmetic = choose_arithmetic(
+            self._kernel, rows.samples, rows.samples.norms.max(initial=0), exact=True
+        )
         return Evaluator(self._kernel, arithmetic, self._team).expand(rows, weights, samples)

@@ -1,35 +1,46 @@
 """Kernel arithmetic in one precision, for training and prediction alike."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import formula
-from kubesvm.backends.cpu.packing import TILE, Packed, Packer, aligned
-from kubesvm.backends.cpu.sweep import rare_products, sweep
+from kubesvm.backends.cpu.lists import Source, rare_products, to_distances
+from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table, padded
+from kubesvm.backends.cpu.sweep import sweep
 from kubesvm.backends.cpu.tables import sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic
-from kubesvm.backends.samples import Rows, Sparse
+from kubesvm.backends.samples import Dense, Rows, Sparse
 from kubesvm.model.kernel import Kernel
 
 _ROWS_A_SWEEP = 504  # few enough to stay in the processor's caches, and for Ctrl-C to be heard
-_RARE_BYTES = 16 * 2**20
+_SCRATCH_BYTES = 16 * 2**20  # for each passing copy of rows, columns or products
+
+
+class Columns(NamedTuple):
+    source: Rows
+    packed: Packed
 
 
 class Evaluator:
     def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:
-        self.team, self.dtype = team, np.dtype(arithmetic.precision)
+        self.team, self.dtype, self._gamma = team, np.dtype(arithmetic.precision), float(kernel.gamma)
         self._formula = formula(kernel, arithmetic.differences, arithmetic.near_one)
         self._packer = Packer(self._formula, self.dtype, team)
-        self.columns = self._packer.columns
-        self._no_table, self._no_rare = np.empty((0, 0), self.dtype), np.empty(0, self.dtype)
-        self._rare = self._no_rare
+        self._nothing = np.empty((0, 0), self.dtype)
+        self._rare = self._nothing.ravel()
+
+    def columns(self, samples: Rows) -> Columns:
+        return Columns(samples, self._packer.columns(samples))
 
     def add(
         self,
         rows: Rows,
         weights: Vector,
-        columns: Packed,
+        columns: Columns,
         sums: Vector,
         table: Array | None = None,
         slots: Indices | None = None,
@@ -39,55 +50,72 @@ class Evaluator:
         if size == 0:
             return
         if table is None or slots is None:
-            table, slots = self._no_table, np.full(len(rows), -1)
+            table, slots = self._nothing, np.full(len(rows), -1)
         if isinstance(rows.samples, Sparse):  # in order of length, each row's loop is predicted
-            order = np.argsort(
-                rows.samples.starts[rows.index + 1] - rows.samples.starts[rows.index], kind="stable"
-            )
+            order = np.argsort(rows.samples.lengths(rows.index), kind="stable")
             rows, weights, slots = rows[order], weights[order], slots[order]
-        step, has_rare = _ROWS_A_SWEEP, len(columns.rare.starts) > 0
-        if has_rare:
-            step = min(step, max(12, _RARE_BYTES // (size * self.dtype.itemsize)))
+        has_rare = len(columns.packed.rare.starts) > 0
+        step = min(_ROWS_A_SWEEP, self._fitting(size if has_rare else columns.packed.width, GROUP))
+        span = TILE * max(1, min(8, size // (TILE * 16 * self.team.size)))
         for first in range(0, len(rows), step):
             part = slice(first, first + step)
             packed = self._packer.rows(rows[part])
-            rare = self._rare_products(packed, columns) if has_rare else self._no_rare
-            column_cycles = packed.length + (len(packed.dense) + len(packed.common.places)) / 12
-            span = TILE * max(1, min(8, size // (TILE * 16 * self.team.size)))
-            arguments = (
-                packed,
-                columns,
-                rare,
-                weights[part].astype(self.dtype),
-                slots[part],
-                table,
-                sums,
-                span,
-            )
-            self.team.run(column_cycles * size, sweep, self._formula, *arguments)
+            rare = self._rare_products(rows[part], packed, columns) if has_rare else self._nothing
+            cycles = size * (packed.length + (len(packed.dense) + len(packed.common.places)) / 12)
+            outputs = weights[part].astype(self.dtype), slots[part], table, sums
+            self.team.run(cycles, sweep, self._formula, packed, columns.packed, rare, *outputs, span)
         self._add_offset(weights, sums)
 
     def add_stored(self, table: Array, slots: Indices, weights: Vector, sums: Vector) -> None:
         """As `add`, for rows that it kept."""
-        self.team.run(
-            len(slots) * len(sums) / 2, sweep_stored, table, slots, weights.astype(self.dtype), sums
-        )
+        cycles = len(slots) * len(sums) / 2
+        self.team.run(cycles, sweep_stored, table, slots, weights.astype(self.dtype), sums)
         self._add_offset(weights, sums)
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
         """Return `weights @ K[rows, samples]`."""
-        columns = self.columns(samples)
-        sums = np.zeros(len(columns.terms))
-        self.add(rows, weights, columns, sums)
+        sums = np.zeros(padded(len(samples)))
+        for part in self._parts(samples):
+            self.add(rows, weights, self.columns(samples[part]), sums[part])
         return sums[: len(samples)]
+
+    def gram(self, rows: Rows, table: Array) -> None:
+        """Put `K[rows, rows]`, less its offset, in a padded table."""
+        count, size = table.shape
+        for part in self._parts(rows):
+            width = table[:, part].shape[1]
+            out = table if width == size else aligned_table(count, width, self.dtype)
+            self.add(rows, np.zeros(count), self.columns(rows[part]), np.zeros(width), out, np.arange(count))
+            if out is not table:
+                table[:, part] = out
+
+    def _parts(self, samples: Rows) -> Iterator[slice]:
+        """Cut samples into runs that are small enough to pack as columns, and enough for every thread."""
+        kind = samples.samples
+        width = len(kind.centre) if isinstance(kind, Dense) else kind.frequent
+        step = self._fitting(width, TILE * self.team.size)
+        return (slice(first, first + step) for first in range(0, len(samples), step))
+
+    def _fitting(self, width: int, multiple: int) -> int:
+        return multiple * max(1, _SCRATCH_BYTES // (multiple * max(1, width) * self.dtype.itemsize))
 
     def _add_offset(self, weights: Vector, sums: Vector) -> None:
         if self._formula.offset:
             sums += self._formula.offset * weights.sum()
 
-    def _rare_products(self, rows: Packed, columns: Packed) -> Array:
-        entries = rows.length * len(columns.terms)
+    def _rare_products(self, rows: Rows, packed: Packed, columns: Columns) -> Array:
+        entries = len(rows) * len(columns.packed.terms)
         if len(self._rare) < entries:
             self._rare = aligned(entries, self.dtype)
-        self.team.run(2 * entries, rare_products, rows, columns, self._rare)
-        return self._rare
+        out = self._rare[:entries].reshape(len(rows), -1)
+        self.team.run(2 * entries, rare_products, packed, columns.packed, out)
+        if self._formula.differences:
+            sources, width = (_source(rows), _source(columns.source)), rows.samples.matrix.shape[1]
+            self.team.run(4 * entries, to_distances, *sources, width, self._gamma, out)
+        return out
+
+
+def _source(rows: Rows) -> Source:
+    samples = rows.samples
+    assert isinstance(samples, Sparse)
+    return rows.index, samples.starts, samples.features, samples.matrix.data, samples.norms

@@ -7,15 +7,15 @@ from kubesvm.backends.cpu.evaluator import Evaluator
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.layout import DenseLayout, arrange
 from kubesvm.backends.precision import choose_arithmetic, probes
-from kubesvm.backends.samples import every_row
+from kubesvm.backends.samples import Rows, every_row
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads
 
-ALLOWED_ERROR = 1e-4
+ALLOWED_ERROR = 3e-4
 """The most rounding error that float32 may show in a decision value, whose margin is 1."""
-_BATCH_BYTES = 24 * 2**20
-_EXACT_UP_TO = 512  # samples; so few would not repay the check on float32
+_BATCH_BYTES = 64 * 2**20
+_EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
 
 
 def expand(
@@ -43,20 +43,32 @@ def expand(
     step = max(64, _BATCH_BYTES // (4 * width + 64))
     with Team(threads or usable_threads(Communicator())) as team:
         for first in range(0, len(values), step):
-            batch = every_row(
-                layout.arrange(samples if len(values) <= step else samples[first : first + step])
-            )
-            largest = max(arranged.norms.max(), batch.samples.norms.max())
-            few = len(batch) <= _EXACT_UP_TO
-            fast = Evaluator(kernel, choose_arithmetic(kernel, arranged, largest, exact=few), team)
-            part = values[first : first + step]
-            part += fast.expand(support, weights, batch)
-            if fast.dtype == np.float32:
-                exact = Evaluator(kernel, choose_arithmetic(kernel, arranged, largest, exact=True), team)
-                checked = probes(batch.samples.norms, np.random.default_rng(0))
-                error = np.abs(
-                    exact.expand(support, weights, batch[checked]) + intercept - part[checked]
-                ).max()
-                unsure = np.abs(part) < (10 * ALLOWED_ERROR if error <= ALLOWED_ERROR else np.inf)
-                part[unsure] = exact.expand(support, weights, batch[unsure]) + intercept
+            part = slice(first, first + step)
+            batch = every_row(layout.arrange(samples if len(values) <= step else samples[part]))
+            values[part] = _expand_batch(kernel, support, weights, intercept, batch, team)
+    return values
+
+
+def _expand_batch(
+    kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, team: Team
+) -> Vector:
+    largest = max(support.samples.norms.max(), batch.samples.norms.max())
+    exact = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True), team)
+    fast = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=False), team)
+
+    def error_at(rows: Rows, risks: Vector) -> float:
+        some = rows[probes(risks, np.random.default_rng(0))]
+        return float(np.abs(fast.expand(support, weights, some) - exact.expand(support, weights, some)).max())
+
+    # Rounding is worst at large samples, and beside vectors that are large and heavy.
+    if (
+        len(batch) <= _EXACT_UP_TO
+        or fast.dtype == exact.dtype
+        or error_at(batch, batch.samples.norms) > ALLOWED_ERROR
+        or error_at(support, support.samples.norms * np.abs(weights)) > ALLOWED_ERROR
+    ):
+        return exact.expand(support, weights, batch) + intercept
+    values = fast.expand(support, weights, batch) + intercept
+    unsure = np.abs(values) < 10 * ALLOWED_ERROR
+    values[unsure] = exact.expand(support, weights, batch[unsure]) + intercept
     return values

@@ -11,6 +11,7 @@ from kubesvm.backends.cpu.tables import cut_rows
 from kubesvm.backends.cpu.team import Team
 
 _FACE_REDUCTION = 0.5  # of the tolerance: the variables left out of the face need some of it
+_SUFFICIENT = 0.25  # of the pairs' decrease, without which projection might not converge
 
 
 def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, float]:
@@ -24,7 +25,7 @@ def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, 
         return beta, change
 
     # Projection moves every variable that it is given, and each then costs a kernel row. The pairs above
-    # only chose the variables: their steps are dropped.
+    # only chose the variables: their steps are kept only as a safeguard.
     among = aligned_table(len(face), len(face), block.dtype)
     team.run(2 * among.size, cut_rows, block, face, face, among, np.arange(len(face)))
     scratch = aligned_table(6 + problem.group_count, len(face), np.float64)
@@ -32,6 +33,8 @@ def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, 
     part, lists = problem.beta[face], (np.empty_like(face), np.empty(len(face), block.dtype))
     rule = _FACE_REDUCTION * problem.tolerance, problem.iterations, problem.method == "gvpm"
     box = problem.lower[face], problem.upper[face], problem.groups[face]
-    change = project(among, problem.gradient[face], part, *box, *rule, scratch, *lists)
+    projected = project(among, problem.gradient[face], part, *box, *rule, scratch, *lists)
+    if not projected <= _SUFFICIENT * change:  # a flat or indefinite block has defeated it
+        return beta, change
     beta[face] = part
-    return beta, change
+    return beta, projected

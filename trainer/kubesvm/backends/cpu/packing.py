@@ -1,5 +1,6 @@
 """Copy samples into the two shapes that a sweep multiplies: rows, and panels of columns."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,9 +45,9 @@ class Packed(NamedTuple):
     rare: Lists
 
 
-def aligned(count: int, dtype: Any) -> Array:
-    """Return an uninitialised array that starts on a cache line."""
-    raw = np.empty(count * np.dtype(dtype).itemsize + 64, np.uint8)
+def aligned(count: int, dtype: Any, allocate: Callable[..., Array] = np.empty) -> Array:
+    """Return an array that starts on a cache line."""
+    raw = allocate(count * np.dtype(dtype).itemsize + 64, np.uint8)
     skip = _misalignment(raw)
     array: Array = raw[skip : skip + len(raw) - 64].view(dtype)
     return array
@@ -79,9 +80,12 @@ class Packer:
         samples, count = rows.samples, len(rows)
         if isinstance(samples, Dense):
             return self._dense(rows, padded(count, GROUP), 1)
-        entries = int((samples.starts[rows.index + 1] - samples.starts[rows.index]).sum())
+        entries, terms = int(samples.lengths(rows.index).sum()), self._terms(rows, count)
         lists = self._lists(count, entries), self._lists(count, entries)
-        packed = Packed(count, samples.frequent, self._nothing, self._terms(rows, count), *lists)
+        # Distances are made from whole dot products, so every feature then goes through the lists.
+        packed = Packed(
+            count, 0 if self._formula.differences else samples.frequent, self._nothing, terms, *lists
+        )
         _split_rows((samples.starts, samples.features, samples.matrix.data), rows.index, packed)
         return packed
 
@@ -90,11 +94,11 @@ class Packer:
         if isinstance(samples, Dense):
             return self._dense(rows, size, STRIP // self._dtype.itemsize)
         split = self.rows(rows)
-        dense, terms = aligned(size * samples.frequent, self._dtype), self._terms(rows, size)
-        dense.fill(0)
-        rare_features, rare_entries = samples.matrix.shape[1] - 1 - samples.frequent, split.rare.starts[-1]
-        rare = self._lists(rare_features + 1, rare_entries) if rare_features else self._unused
-        packed = Packed(len(rows), samples.frequent, dense, terms, self._unused, rare)
+        dense, terms = aligned(size * split.width, self._dtype, np.zeros), self._terms(rows, size)
+        rare_features, rare = samples.matrix.shape[1] - split.width, self._unused
+        if rare_features > 1 or self._formula.differences:  # the last feature is in no row
+            rare = self._lists(rare_features, split.rare.starts[-1])
+        packed = Packed(len(rows), split.width, dense, terms, self._unused, rare)
         _transpose(split, SPARSE_STRIP // self._dtype.itemsize, packed)
         return packed
 
@@ -102,7 +106,7 @@ class Packer:
         samples = rows.samples
         assert isinstance(samples, Dense)
         width = len(samples.centre)
-        arrays = aligned(size * width, self._dtype), self._terms(rows, size)
+        arrays = aligned(size * width, self._dtype, np.zeros), self._terms(rows, size)
         packed = Packed(len(rows), width, *arrays, self._unused, self._unused)
         source = samples.matrix, samples.centre, rows.index
         self._team.run(2 * size * width, _pack_dense, *source, lanes, packed)
@@ -122,8 +126,8 @@ class Packer:
 
 @compiled
 def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes: int, out: Packed) -> None:
-    """Write [strip][feature][lane]. Padding repeats the last sample, so that its kernel values are finite."""
-    width, size, shift = out.width, len(out.terms), pointer(centre)
+    """Write [strip][feature][lane]. Padding is left as zeros, and its pages untouched."""
+    width, size, shift = out.width, len(index), pointer(centre)
     while True:
         first = claim(work) * TILE
         if first >= size:
@@ -131,7 +135,7 @@ def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes
         run = width if lanes == 1 else 32  # a stretch of features whose part of the strip stays cached
         for start in range(0, width, max(1, run)):
             for i in range(first, min(first + TILE, size)):
-                source = pointer(matrix) + index[min(i, len(index) - 1)] * width
+                source = pointer(matrix) + index[i] * width
                 target = pointer(out.dense) + ((i & -lanes) * width + (i & (lanes - 1)))
                 for k in range(start, min(start + run, width)):
                     target[k * lanes] = source[k] - shift[k]

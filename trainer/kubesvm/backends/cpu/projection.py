@@ -44,12 +44,25 @@ def _extremes(gradient: Any, fall: Any, rise: Any, member: Any, size: int) -> tu
 
 
 @inlined
+def _balance(direction: Any, member: Any, size: int) -> None:
+    """Make a group's direction sum to zero by shortening its heavier side, which keeps it in the box."""
+    rising = falling = 0.0
+    for t in range(size):
+        rising += max(direction[t], 0.0) * member[t]
+        falling -= min(direction[t], 0.0) * member[t]
+    for t in range(size):
+        if member[t] and direction[t] * (1 if rising > falling else -1) > 0:
+            direction[t] *= min(rising, falling) / max(rising, falling)
+
+
+@inlined
 def _project(
     arrays: Any, member: Any, length: float, low: float, high: float, guess: float, size: int
 ) -> float:
     """Write a group's direction, clip(length · (μ − gradient)), and return the μ at which it sums to zero.
 
-    The sum is piecewise linear in μ and changes sign in [low, high]. Newton's method ends on the right piece.
+    The sum is piecewise linear in μ and changes sign in [low, high]. Newton's method ends on the right piece,
+    unless the step is so long that no float64 lies on it.
     """
     gradient, fall, rise, direction = arrays
     multiplier = guess if low < guess < high else 0.5 * (low + high)
@@ -64,7 +77,7 @@ def _project(
             free = free + if_less(down, wanted, if_less(wanted, up, inside, 0.0), 0.0)
         excess, slope = total(sums), total(free) * length
         if abs(excess) <= 1e-12 * total(sizes):
-            break
+            return multiplier
         low, high = (low, multiplier) if excess > 0 else (multiplier, high)
         after = multiplier - excess / slope
         if not (low < after < high and attempt < 20):
@@ -72,6 +85,7 @@ def _project(
         if not low < after < high:
             break
         multiplier = after
+    _balance(direction, member, size)
     return multiplier
 
 

@@ -28,7 +28,7 @@ class KernelRows:
     ) -> None:
         self._evaluator, self._telemetry, self._rows_in_all = evaluator, telemetry, rows_in_all
         self._columns = evaluator.columns(columns)
-        self.size = len(self._columns.terms)
+        self.size = padded(len(columns))
         pays = (
             columns.samples.entry_cycles >= _DEAR_CYCLES
             or live_in_all * self.size * arena.itemsize <= _NEAR_BYTES
@@ -79,7 +79,7 @@ class KernelRows:
         evaluator.add(rows, steps, self._columns, sums, self._table, slots)
         telemetry.cache_hits += hits
         telemetry.cache_misses += len(rows)
-        telemetry.kernel_evaluations += len(rows) * self._columns.length
+        telemetry.kernel_evaluations += len(rows) * len(self._columns.source)
         held = sum(
             level._table[: level._cache.used].nbytes for level in (self, *(wide for wide, _ in self._wider))
         )

@@ -116,7 +116,7 @@ def sweep(
                             product = zeros(tile, SPARSE_STRIP)
                             for line in range(r * lines, min((r + 1) * lines, tile_lines)):
                                 prefetch(tile + (TILE * width + line * lanes(zeros(tile, 64))))
-                            if len(rare):
+                            if rare.size:
                                 product = load(pointer(rare) + (r * size + at + lane), SPARSE_STRIP)
                             for k in range(starts[r], starts[r + 1]):
                                 x = load(tile + (lane * width + places[k] * lanes(product)), SPARSE_STRIP)
@@ -138,25 +138,3 @@ def sweep(
                     _apply(EXPONENTIAL, formula, batch, products, by_row, by_column)
                 else:
                     _apply(formula.kind, formula, batch, products, by_row, by_column)
-
-
-@compiled
-def rare_products(work: Work, rows: Packed, columns: Packed, out: Array) -> None:
-    """Fill `out[row][column]` with the dot products over rare features, through the columns' lists."""
-    size = len(columns.terms)
-    starts, places, values = (
-        pointer(columns.rare.starts),
-        pointer(columns.rare.places),
-        pointer(columns.rare.values),
-    )
-    while True:
-        r = claim(work)
-        if r >= rows.length:
-            return
-        products = pointer(out) + r * size
-        for column in range(size):
-            products[column] = 0
-        for k in range(rows.rare.starts[r], rows.rare.starts[r + 1]):
-            feature, value = rows.rare.places[k], rows.rare.values[k]
-            for entry in range(starts[feature], starts[feature + 1]):
-                products[places[entry]] += value * values[entry]
