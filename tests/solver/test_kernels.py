@@ -41,7 +41,9 @@ def test_a_sweep_agrees_with_the_definition(layout, kind, rows, exact, seed):
     weights = rng.normal(size=len(some))
     samples, _ = layouts.arrange(X, kernel, Communicator())
     with Team(2) as team:
-        evaluator = Evaluator(kernel, choose_arithmetic(kernel, samples, samples.norms.max(), exact), team)
+        evaluator = Evaluator(
+            kernel, choose_arithmetic(kernel, samples, samples.norms.max(), exact, samples.whole), team
+        )
         sums = evaluator.expand(every_row(samples)[some], weights, every_row(samples))
     K = gram(kernel, X[some], X)
     size = max(1, np.abs(K).max()) * np.linalg.norm(weights)
@@ -54,6 +56,17 @@ def test_prediction_counts_features_that_no_vector_has():
     expected = weights @ gram(kernel, X[:100], X[:700]) + 2
     for samples in X[:700], X[:700].toarray():
         assert_allclose(expand(kernel, X[:100], weights, 2.0, samples), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("largest", [3, 181, 182, 2.5])
+def test_counts_on_both_sides_of_what_int16_holds(largest):
+    X = (3 * words(1000, 3000)[0]).floor()
+    X = scipy.sparse.vstack([X, largest * scipy.sparse.eye_array(1, 3000)], format="csr")
+    kernel, weights = Kernel("sigmoid", 1e-4), np.linspace(-1, 1, 51)
+    assert layouts.arrange(X, kernel, Communicator())[0].whole == (largest in (3, 181))
+    for vectors in X[:51], X[-51:]:
+        expected = weights @ gram(kernel, vectors, X)
+        assert_allclose(expand(kernel, vectors, weights, 0.0, X), expected, atol=1e-6)
 
 
 def test_prediction_in_several_batches():
@@ -87,7 +100,7 @@ _ON_A_TARGET = """
 from kubesvm.backends.cpu.simd import REGISTER
 from tests.solver.problems import problem
 from tests.solver.reference import assert_optimal, train
-for layout in "float64", "words":
+for layout in "float64", "words", "one-hot":
     X, y, C, kernel = problem(layout, "rbf", 700, 2)
     assert_optimal(train(X, y, C, kernel, algorithm="pgpdt", working_set=100), X, y, C, kernel)
 print(REGISTER)

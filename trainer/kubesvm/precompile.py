@@ -37,7 +37,7 @@ def exercise() -> list[list[Any]]:
     dense[0] = dense[1]
     sparse = scipy.sparse.random_array((900, 3000), density=0.01, format="csr", rng=rng)
     # Small problems are solved in float64, and larger ones in float32.
-    layouts: list[Matrix] = [dense, dense.astype(np.float32), sparse, 1e3 * sparse]
+    layouts: list[Matrix] = [dense, dense.astype(np.float32), sparse, 1e3 * sparse, sparse.ceil()]
     for samples, rows in itertools.product(layouts, (400, 900)):
         dual = svc_dual(rng.random(rows) < 0.5, 1.0, np.ones(rows))
         settings = Settings(algorithm="pgpdt", working_set=64, threads=2, max_rounds=40)

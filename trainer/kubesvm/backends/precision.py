@@ -22,10 +22,17 @@ class Arithmetic:
     """RBF distances come from Σ(x − z)², which is dearer than a dot product but never cancels."""
     near_one: bool
     """Most RBF values are above a half, so K − 1 is what gets computed."""
+    whole: bool = False
+    """Sparse dot products are summed in int16, which is exact for them."""
 
 
-def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exact: bool) -> Arithmetic:
-    """Choose float32, unless `exact` or samples with ‖x‖² up to `largest_norm` plainly rule it out."""
+def choose_arithmetic(
+    kernel: Kernel, samples: Samples, largest_norm: float, exact: bool, whole: bool = False
+) -> Arithmetic:
+    """Choose float32, unless `exact` or samples with ‖x‖² up to `largest_norm` plainly rule it out.
+
+    `whole` says that every sample on both sides of the kernel is `Samples.whole`.
+    """
     gamma = 1.0 if kernel.type == "linear" else kernel.gamma
     reach = gamma * largest_norm
     digits = (
@@ -40,12 +47,12 @@ def choose_arithmetic(kernel: Kernel, samples: Samples, largest_norm: float, exa
         exact or max(abs(digits), abs(_digits(largest_norm)) / 2, abs(_digits(gamma)) / 2) > _FLOAT32_DIGITS
     )
     if kernel.type != "rbf":
-        return Arithmetic("float64" if exact else "float32", differences=False, near_one=False)
+        return Arithmetic("float64" if exact else "float32", False, False, whole and not exact)
     dense = isinstance(samples, Dense)
     exact = exact or reach > (1e8 if dense else 1e3)
     differences = (exact or reach > 256 or samples.matrix.shape[1] <= 4) if dense else reach > 1e4
     near_one = len(samples.norms) > 0 and bool(gamma * np.median(samples.norms) < 0.35)
-    return Arithmetic("float64" if exact else "float32", differences, near_one)
+    return Arithmetic("float64" if exact else "float32", differences, near_one, whole and not exact)
 
 
 def probes(risks: Vector, rng: np.random.Generator) -> Indices:

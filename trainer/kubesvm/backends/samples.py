@@ -19,6 +19,7 @@ class Dense:
     """Subtracted from each sample as it is read."""
     norms: Vector
     """‖x − centre‖²."""
+    whole = False
 
     @classmethod
     def of(cls, matrix: Array, centre: Vector) -> "Dense":
@@ -49,12 +50,14 @@ class Sparse:
     frequent: int
     """Features below this are worth storing densely."""
     norms: Vector
+    whole: bool
+    """Every value is a whole number, and no dot product overflows int16: one-hot columns, small counts."""
 
     @classmethod
     def of(cls, matrix: Matrix, frequent: int) -> "Sparse":
         starts, norms = matrix.indptr.astype(np.int64), np.empty(matrix.shape[0])
-        _sparse_norms(starts, matrix.data, norms)
-        return cls(matrix, starts, np.asarray(matrix.indices, np.int32), frequent, norms)
+        whole = _sparse_norms(starts, matrix.data, norms)
+        return cls(matrix, starts, np.asarray(matrix.indices, np.int32), frequent, norms, whole)
 
     @property
     def entry_cycles(self) -> float:
@@ -106,9 +109,14 @@ def _dense_norms(matrix: Array, centre: Vector, out: Vector) -> None:
 
 
 @compiled
-def _sparse_norms(starts: Indices, values: Vector, out: Vector) -> None:
+def _sparse_norms(starts: Indices, values: Vector, out: Vector) -> bool:
+    """Fill `out`, and return whether the samples are whole."""
+    whole = True
     for i in range(len(out)):
         norm = 0.0
         for k in range(starts[i], starts[i + 1]):
             norm += values[k] ** 2
+            whole &= values[k] == np.floor(values[k])
         out[i] = norm
+        whole &= norm < 2**15
+    return whole

@@ -40,6 +40,7 @@ def solve(
     samples, _ = arrange(shard.samples, kernel, comm)
     own = samples.norms.max(initial=0), dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1
     largest_norm, group_count, rows_in_all = comm.stack(np.array(own)).max(axis=0).tolist()
+    whole = bool(comm.stack(np.array([samples.whole])).all())
     rows = Rows(samples, merged.distinct)
     variables = Variables.of(merged.dual, rows, shard.rows[merged.distinct], int(group_count))
     policy = choose_policy(settings, variables, comm)
@@ -52,7 +53,7 @@ def solve(
             variables.sums.fill(0)
             backend = CpuBackend(
                 variables,
-                choose_arithmetic(kernel, samples, largest_norm, exact),
+                choose_arithmetic(kernel, samples, largest_norm, exact, whole),
                 kernel=kernel,
                 rows_in_all=int(rows_in_all),
                 cache_bytes=_cache_bytes(settings, shard, comm),

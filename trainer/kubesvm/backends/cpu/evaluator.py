@@ -9,7 +9,7 @@ from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import formula
 from kubesvm.backends.cpu.lists import Source, rare_products, to_distances
 from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table, padded
-from kubesvm.backends.cpu.sweep import sweep
+from kubesvm.backends.cpu.sweep import Outputs, sweep_dense, sweep_sparse
 from kubesvm.backends.cpu.tables import sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic
@@ -29,7 +29,7 @@ class Evaluator:
     def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:
         self.team, self.dtype, self._gamma = team, np.dtype(arithmetic.precision), float(kernel.gamma)
         self._formula = formula(kernel, arithmetic.differences, arithmetic.near_one)
-        self._packer = Packer(self._formula, self.dtype, team)
+        self._packer = Packer(self._formula, self.dtype, arithmetic.whole, team)
         self._nothing = np.empty((0, 0), self.dtype)
         self._rare = self._nothing.ravel()
 
@@ -60,10 +60,14 @@ class Evaluator:
         for first in range(0, len(rows), step):
             part = slice(first, first + step)
             packed = self._packer.rows(rows[part])
-            rare = self._rare_products(rows[part], packed, columns) if has_rare else self._nothing
             cycles = size * (packed.length + (len(packed.dense) + len(packed.common.places)) / 12)
-            outputs = weights[part].astype(self.dtype), slots[part], table, sums
-            self.team.run(cycles, sweep, self._formula, packed, columns.packed, rare, *outputs, span)
+            out = Outputs(weights[part].astype(self.dtype), slots[part], table, sums)
+            arguments = self._formula, packed, columns.packed, out, span
+            if isinstance(rows.samples, Dense):
+                self.team.run(cycles, sweep_dense, *arguments)
+            else:
+                rare = self._rare_products(rows[part], packed, columns) if has_rare else self._nothing
+                self.team.run(cycles, sweep_sparse, *arguments, rare)
         self._add_offset(weights, sums)
 
     def add_stored(self, table: Array, slots: Indices, weights: Vector, sums: Vector) -> None:
@@ -108,7 +112,7 @@ class Evaluator:
         if len(self._rare) < entries:
             self._rare = aligned(entries, self.dtype)
         out = self._rare[:entries].reshape(len(rows), -1)
-        self.team.run(2 * entries, rare_products, packed, columns.packed, out)
+        self.team.run(2 * entries, rare_products, packed.rare, columns.packed.rare, out)
         if self._formula.differences:
             sources, width = (_source(rows), _source(columns.source)), rows.samples.matrix.shape[1]
             self.team.run(4 * entries, to_distances, *sources, width, self._gamma, out)

@@ -53,8 +53,9 @@ def _expand_batch(
     kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, team: Team
 ) -> Vector:
     largest = max(support.samples.norms.max(), batch.samples.norms.max())
+    whole = support.samples.whole and batch.samples.whole
     exact = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True), team)
-    fast = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=False), team)
+    fast = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole), team)
 
     def error_at(rows: Rows, risks: Vector) -> float:
         some = rows[probes(risks, np.random.default_rng(0))]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.packing import Packed
+from kubesvm.backends.cpu.packing import Lists
 from kubesvm.backends.cpu.simd import pointer
 from kubesvm.backends.cpu.team import Work, claim
 from kubesvm.jit import compiled
@@ -16,19 +16,19 @@ _VANISHES = 80.0  # γ‖x − z‖² from which it no longer matters
 
 
 @compiled
-def rare_products(work: Work, rows: Packed, columns: Packed, out: Array) -> None:
+def rare_products(work: Work, rows: Lists, columns: Lists, out: Array) -> None:
     """Fill `out[row][column]` with the dot products over rare features."""
-    size, lists = len(columns.terms), columns.rare
-    starts, places, values = pointer(lists.starts), pointer(lists.places), pointer(lists.values)
+    count, size = out.shape
+    starts, places, values = pointer(columns.starts), pointer(columns.places), pointer(columns.values)
     while True:
         r = claim(work)
-        if r >= rows.length:
+        if r >= count:
             return
         products = pointer(out) + r * size
         for column in range(size):
             products[column] = 0
-        for k in range(rows.rare.starts[r], rows.rare.starts[r + 1]):
-            feature, value = rows.rare.places[k], rows.rare.values[k]
+        for k in range(rows.starts[r], rows.starts[r + 1]):
+            feature, value = rows.places[k], rows.values[k]
             for entry in range(starts[feature], starts[feature + 1]):
                 products[places[entry]] += value * values[entry]
 

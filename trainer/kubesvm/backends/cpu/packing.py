@@ -17,7 +17,7 @@ TILE = 64
 GROUP = 6
 """Dense rows that share a pass over a panel. Dense rows are padded to a multiple of it."""
 SPARSE_STRIP = 256
-"""Bytes across a panel that sparse rows multiply."""
+"""Bytes across a panel that sparse rows multiply, or half as many of int16."""
 
 
 class Lists(NamedTuple):
@@ -70,18 +70,18 @@ def aligned_table(rows: int, columns: int, dtype: Any) -> Array:
 class Packer:
     """Packs samples in one precision, for one formula."""
 
-    def __init__(self, formula: Formula, dtype: Any, team: Team) -> None:
+    def __init__(self, formula: Formula, dtype: Any, whole: bool, team: Team) -> None:
         self._team, self._dtype = team, np.dtype(dtype)
-        self._formula = formula
+        self._formula, self._common_dtype = formula, np.int16 if whole else dtype
         self._nothing = np.empty(0, dtype)
-        self._unused = self._lists(-1, 0)
+        self._unused = _lists(-1, 0, dtype)
 
     def rows(self, rows: Rows) -> Packed:
         samples, count = rows.samples, len(rows)
         if isinstance(samples, Dense):
             return self._dense(rows, padded(count, GROUP), 1)
         entries, terms = int(samples.lengths(rows.index).sum()), self._terms(rows, count)
-        lists = self._lists(count, entries), self._lists(count, entries)
+        lists = _lists(count, entries, self._common_dtype), _lists(count, entries, self._dtype)
         # Distances are made from whole dot products, so every feature then goes through the lists.
         packed = Packed(
             count, 0 if self._formula.differences else samples.frequent, self._nothing, terms, *lists
@@ -94,10 +94,10 @@ class Packer:
         if isinstance(samples, Dense):
             return self._dense(rows, size, STRIP // self._dtype.itemsize)
         split = self.rows(rows)
-        dense, terms = aligned(size * split.width, self._dtype, np.zeros), self._terms(rows, size)
+        dense, terms = aligned(size * split.width, self._common_dtype, np.zeros), self._terms(rows, size)
         rare_features, rare = samples.matrix.shape[1] - split.width, self._unused
         if rare_features > 1 or self._formula.differences:  # the last feature is in no row
-            rare = self._lists(rare_features, split.rare.starts[-1])
+            rare = _lists(rare_features, split.rare.starts[-1], self._dtype)
         packed = Packed(len(rows), split.width, dense, terms, self._unused, rare)
         _transpose(split, SPARSE_STRIP // self._dtype.itemsize, packed)
         return packed
@@ -118,10 +118,9 @@ class Packer:
             terms[: len(rows)] = self._formula.norm_weight * rows.samples.norms[rows.index]
         return terms
 
-    def _lists(self, count: int, entries: int) -> Lists:
-        return Lists(
-            np.zeros(count + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, self._dtype)
-        )
+
+def _lists(count: int, entries: int, dtype: Any) -> Lists:
+    return Lists(np.zeros(count + 1, np.int64), np.empty(entries, np.int32), np.empty(entries, dtype))
 
 
 @compiled

@@ -1,7 +1,8 @@
 """Vectors and raw pointers for numba, so that register-blocked loops are plain Python.
 
 A `Vec` is several registers of float32 or float64; LLVM splits it for the target, so any CPU is correct.
-Scalars mix with vectors in every operation. Nothing here checks bounds.
+Scalars mix with vectors in every operation. A `Vec` of int16 has as many lanes as one of float32, and serves
+only `fma` and `converted`. Nothing here checks bounds.
 """
 
 import operator
@@ -39,7 +40,9 @@ class Vec(types.Type):  # type: ignore[misc]
         super().__init__(f"Vec({dtype}, {lanes})")
 
     @property
-    def floats(self) -> Any:
+    def llvm(self) -> Any:
+        if self.dtype == types.int16:
+            return self.integers
         return ir.VectorType(ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), self.lanes)
 
     @property
@@ -54,7 +57,7 @@ class Vec(types.Type):  # type: ignore[misc]
 @register_model(Vec)
 class _VecModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, vec: Vec) -> None:
-        super().__init__(manager, vec, vec.floats)
+        super().__init__(manager, vec, vec.llvm)
 
 
 def primitive(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
@@ -95,7 +98,7 @@ def _lower_lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vec = signature.return_type
         vectors = [
-            arg if kind == vec else _spread(builder, vec.floats, context.cast(builder, arg, kind, vec.dtype))
+            arg if kind == vec else _spread(builder, vec.llvm, context.cast(builder, arg, kind, vec.dtype))
             for arg, kind in zip(args, signature.args, strict=True)
         ]
         return emit(builder, vec, *vectors)
@@ -124,19 +127,19 @@ def stack_buffer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 def _vec_at(address: Any, size: Any) -> Vec:
-    return Vec(address.dtype, size.literal_value * 8 // address.dtype.bitwidth)
+    return Vec(address.dtype, size.literal_value * 8 // max(32, address.dtype.bitwidth))
 
 
 @primitive(_vec_at)
 def load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """`load(address, BYTES)`: a vector of a constant size."""
-    return builder.load(builder.bitcast(args[0], signature.return_type.floats.as_pointer()), align=4)
+    return builder.load(builder.bitcast(args[0], signature.return_type.llvm.as_pointer()), align=4)
 
 
 @primitive(_vec_at)
 def zeros(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """`zeros(address, BYTES)`: zeros of the type that `load` would give."""
-    return signature.return_type.floats(None)
+    return signature.return_type.llvm(None)
 
 
 @primitive(lambda vec: types.intp)
@@ -152,9 +155,16 @@ def store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @primitive(lambda address, vec: types.void)
 def accumulate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Add a vector of either precision to the float64 values at an address."""
-    doubles = Vec(types.float64, signature.args[1].lanes).floats
+    doubles = Vec(types.float64, signature.args[1].lanes).llvm
     address = builder.bitcast(args[0], doubles.as_pointer())
     builder.store(builder.fadd(builder.load(address, align=8), builder.fpext(args[1], doubles)), address, 8)
+
+
+@primitive(lambda vec, like: Vec(like.dtype, vec.lanes))
+def converted(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """`converted(vec, like)`: the vector, as the floats that `like` points to."""
+    same = signature.args[0] == signature.return_type
+    return args[0] if same else builder.sitofp(args[0], signature.return_type.llvm)
 
 
 @primitive(lambda address: types.void)
@@ -186,7 +196,7 @@ def tagged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     first = _spread(builder, integers, builder.trunc(args[1], integers.element))
     value = builder.and_(builder.bitcast(args[0], integers), integers([~TAG_MASK] * vec.lanes))
     positions = builder.or_(first, integers(list(range(vec.lanes))))  # `first` is a multiple of the lanes
-    return builder.bitcast(builder.or_(value, positions), vec.floats)
+    return builder.bitcast(builder.or_(value, positions), vec.llvm)
 
 
 @primitive(lambda scalar: types.int64)
@@ -197,12 +207,18 @@ def tag_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _as_exponent(builder: Any, vec: Vec, value: Any) -> Any:
     mantissa = vec.integers([23 if vec.dtype.bitwidth == 32 else 52] * vec.lanes)
-    return builder.bitcast(builder.shl(builder.bitcast(value, vec.integers), mantissa), vec.floats)
+    return builder.bitcast(builder.shl(builder.bitcast(value, vec.integers), mantissa), vec.llvm)
+
+
+def _fma(builder: Any, vec: Vec, a: Any, b: Any, c: Any) -> Any:
+    if vec.dtype == types.int16:
+        return builder.add(builder.mul(a, b), c)
+    return call_llvm(builder, f"llvm.fmuladd.{vec.suffix}", vec.llvm, a, b, c)
 
 
 as_exponent = _lanewise(_as_exponent)
 """Move each lane's lowest bits into its exponent."""
-fma = _lanewise(lambda builder, vec, *abc: call_llvm(builder, f"llvm.fmuladd.{vec.suffix}", vec.floats, *abc))
+fma = _lanewise(_fma)
 maximum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 minimum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 if_less = _lanewise(lambda builder, _, a, b, x, y: builder.select(builder.fcmp_ordered("<", a, b), x, y))

@@ -1,6 +1,6 @@
 """The hot loop: sums += weights @ K[rows, columns], computed from the samples."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import EXPONENTIAL, Formula, evaluate
@@ -9,6 +9,7 @@ from kubesvm.backends.cpu.simd import (
     REGISTER,
     STRIP,
     accumulate,
+    converted,
     fma,
     lanes,
     load,
@@ -25,6 +26,18 @@ _BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and who
 _PRODUCTS = _BATCH * TILE
 _WIDE = 2 * REGISTER
 _DEPTH = 128  # features summed in a run: a longer one loses float32 digits
+
+
+class Outputs(NamedTuple):
+    """A sweep adds `weights @ K` to `sums`, where K is less the formula's offset.
+
+    It puts row r of K in `table[slots[r]]`, unless that slot is negative.
+    """
+
+    weights: Array
+    slots: Indices
+    table: Array
+    sums: Vector
 
 
 @inlined
@@ -75,66 +88,83 @@ def _apply(kind: int, formula: Formula, count: int, products: Any, rows: Any, co
         accumulate(sums + at, subtotal)
 
 
-@compiled
-def sweep(
-    work: Work,
-    formula: Formula,
-    rows: Packed,
-    columns: Packed,
-    rare: Array,
-    weights: Array,
-    slots: Indices,
-    table: Array,
-    sums: Vector,
-    span: int,
+@inlined
+def _finish(
+    formula: Formula, products: Any, rows: Packed, first: int, columns: Packed, at: int, out: Outputs
 ) -> None:
-    """Add `weights @ K` to `sums`, and put row r of K in `table[slots[r]]` unless that slot is negative.
+    """Deal with the products of the batch of rows from `first` against the tile of columns from `at`."""
+    count = min(_BATCH, rows.length - first)
+    by_row = pointer(rows.terms) + first, pointer(out.weights) + first, pointer(out.slots) + first
+    by_column = pointer(columns.terms) + at, pointer(out.table) + at, len(out.sums), pointer(out.sums) + at
+    if formula.kind == EXPONENTIAL:  # a loop of its own, with no branch on the kind
+        _apply(EXPONENTIAL, formula, count, products, by_row, by_column)
+    else:
+        _apply(formula.kind, formula, count, products, by_row, by_column)
 
-    K is less its offset. `rare` holds the products over rare features, or nothing. A chunk is `span` columns.
-    """
-    width, size, count = columns.width, len(columns.terms), rows.length
-    panels, dense_rows = pointer(columns.dense), pointer(rows.dense)
-    starts, places, values = (
-        pointer(rows.common.starts),
-        pointer(rows.common.places),
-        pointer(rows.common.values),
-    )
-    products = stack_buffer(panels, _PRODUCTS)
-    tile_lines = TILE * width // lanes(zeros(panels, 64))
-    lines = min(16, tile_lines // max(1, count) + 1)
+
+@compiled
+def sweep_dense(work: Work, formula: Formula, rows: Packed, columns: Packed, out: Outputs, span: int) -> None:
+    """Sweep dense rows over the columns. A chunk of work is `span` columns."""
+    width, size, products = columns.width, len(out.sums), stack_buffer(pointer(out.weights), _PRODUCTS)
+    across = lanes(zeros(products, STRIP))
     while True:
         start = claim(work) * span
         if start >= size:
             return
         for at in range(start, min(start + span, size), TILE):
-            tile = panels + at * width
-            for first in range(0, count, _BATCH):
-                batch = min(_BATCH, count - first)
-                if len(rows.common.starts):
-                    for lane in range(0, TILE, lanes(zeros(tile, SPARSE_STRIP))):
-                        for r in range(first, first + batch):
-                            product = zeros(tile, SPARSE_STRIP)
-                            for line in range(r * lines, min((r + 1) * lines, tile_lines)):
-                                prefetch(tile + (TILE * width + line * lanes(zeros(tile, 64))))
-                            if rare.size:
-                                product = load(pointer(rare) + (r * size + at + lane), SPARSE_STRIP)
-                            for k in range(starts[r], starts[r + 1]):
-                                x = load(tile + (lane * width + places[k] * lanes(product)), SPARSE_STRIP)
-                                product = fma(values[k], x, product)
-                            store(products + ((r - first) * TILE + lane), product)
-                else:
-                    for r in range(0, batch, GROUP):
-                        group = dense_rows + (first + r) * width
-                        for lane in range(0, TILE, lanes(zeros(tile, STRIP))):
-                            strip, out = tile + lane * width, products + (r * TILE + lane)
-                            ahead = strip + (TILE + r // GROUP * (lanes(zeros(tile, STRIP)) // 4)) * width
-                            if formula.differences:
-                                _dense_products(group, strip, width, True, ahead, out)
-                            else:
-                                _dense_products(group, strip, width, False, ahead, out)
-                by_row = pointer(rows.terms) + first, pointer(weights) + first, pointer(slots) + first
-                by_column = pointer(columns.terms) + at, pointer(table) + at, size, pointer(sums) + at
-                if formula.kind == EXPONENTIAL:  # a loop of its own, with no branch on the kind
-                    _apply(EXPONENTIAL, formula, batch, products, by_row, by_column)
-                else:
-                    _apply(formula.kind, formula, batch, products, by_row, by_column)
+            for first in range(0, rows.length, _BATCH):
+                for r in range(0, min(_BATCH, rows.length - first), GROUP):
+                    group = pointer(rows.dense) + (first + r) * width
+                    for lane in range(0, TILE, across):
+                        strip, place = (
+                            pointer(columns.dense) + (at + lane) * width,
+                            products + (r * TILE + lane),
+                        )
+                        ahead = strip + (TILE + r // GROUP * (across // 4)) * width
+                        if formula.differences:
+                            _dense_products(group, strip, width, True, ahead, place)
+                        else:
+                            _dense_products(group, strip, width, False, ahead, place)
+                _finish(formula, products, rows, first, columns, at, out)
+
+
+@inlined
+def _sparse_products(entries: Any, start: int, end: int, strip: Any) -> Any:
+    """One sparse row against one strip of columns."""
+    places, values = entries
+    product = zeros(strip, SPARSE_STRIP)
+    for k in range(start, end):
+        product = fma(values[k], load(strip + places[k] * lanes(product), SPARSE_STRIP), product)
+    return product
+
+
+@compiled
+def sweep_sparse(
+    work: Work, formula: Formula, rows: Packed, columns: Packed, out: Outputs, span: int, rare: Array
+) -> None:
+    """The same for sparse rows. `rare` holds the products over rare features, or nothing."""
+    width, size, products = columns.width, len(out.sums), stack_buffer(pointer(out.weights), _PRODUCTS)
+    starts, entries = pointer(rows.common.starts), (pointer(rows.common.places), pointer(rows.common.values))
+    line = 64 // columns.dense.itemsize
+    share = line * min(
+        16, TILE * width // line // max(1, rows.length) + 1
+    )  # of the next tile, fetched by a row
+    while True:
+        start = claim(work) * span
+        if start >= size:
+            return
+        for at in range(start, min(start + span, size), TILE):
+            tile = pointer(columns.dense) + at * width
+            for first in range(0, rows.length, _BATCH):
+                for lane in range(0, TILE, lanes(zeros(tile, SPARSE_STRIP))):
+                    for r in range(first, min(first + _BATCH, rows.length)):
+                        ahead = r * share
+                        while ahead < min((r + 1) * share, TILE * width):
+                            prefetch(tile + (TILE * width + ahead))
+                            ahead += line
+                        common = _sparse_products(entries, starts[r], starts[r + 1], tile + lane * width)
+                        product = converted(common, products)
+                        if rare.size:
+                            product = product + load(pointer(rare) + (r * size + at + lane), SPARSE_STRIP)
+                        store(products + ((r - first) * TILE + lane), product)
+                _finish(formula, products, rows, first, columns, at, out)
