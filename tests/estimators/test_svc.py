@@ -78,7 +78,8 @@ def test_scikit_learn_s_parameters_are_accepted_and_have_its_defaults():
 
 # Weights equal repeats to seven digits only at a tight tolerance, and with a gamma that ignores the data.
 @parametrize_with_checks([SVC(gamma="auto", tol=1e-11)])
-def test_scikit_learn_s_checks(estimator, check):
+def test_scikit_learn_s_checks(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips
     check(estimator)
 
 
