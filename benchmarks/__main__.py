@@ -4,7 +4,6 @@ import argparse
 import pickle
 import statistics
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from benchmarks.cases import CASES
 from benchmarks.programs import CACHE_MB, OURS, PEERS, measure
 from benchmarks.scoring import accuracy, objective
 
+_GIVE_UP_SECONDS = 900
 _ROW = "{:9} {:>8} {:>7} {:>8} {:>15} {:>9} {:>9}"
 
 
@@ -25,8 +25,10 @@ def run_case(name, peers):
         data_file = Path(folder, "data")
         data_file.write_bytes(pickle.dumps((X, y)))
         for program in *OURS, *peers:
-            with ProcessPoolExecutor(1, get_context("spawn")) as process:
-                results[program] = process.submit(measure, program, data_file, case.C, case.gamma).result()
+            with get_context("spawn").Pool(1) as process:
+                results[program] = process.apply_async(measure, (program, data_file, case.C, case.gamma)).get(
+                    _GIVE_UP_SECONDS
+                )
 
     objectives = {program: objective(result, X, case.gamma) for program, result in results.items()}
     reference = "libsvm" if "libsvm" in peers else peers[0]

@@ -55,9 +55,9 @@ def measure(program, data_file, C, gamma):
     """Return the best of three fits, or of fewer where they are slow. Compiled code is warm."""
     X, y = pickle.loads(data_file.read_bytes())
     layouts, step = _layouts(program, X), max(1, len(y) // _WARM_UP_ROWS)
-    warm_ups = [_fit(program, C, gamma, layout[::step], y[::step])[0] for layout in layouts]
-    if program == "libsvm":  # a full run takes minutes, so the warm-up chooses its layout
-        layouts = [layouts[np.argmin(warm_ups)]]
+    if program != "intelex":  # it compiles nothing, and does not return from this sample of `web`
+        warm_ups = [_fit(program, C, gamma, layout[::step], y[::step])[0] for layout in layouts]
+        layouts = [layouts[np.argmin(warm_ups)]]  # LIBSVM takes minutes, so only its better layout is timed
     fits = []
     for layout in layouts:
         own = []
