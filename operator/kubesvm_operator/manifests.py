@@ -85,7 +85,9 @@ def _pool(job: TrainingJob, spec: ClusterSpec, pool: WorkerPool, settings: Setti
     marks["annotations"]["linkerd.io/inject"] = "disabled"
     # The manifest reaches the trainer as a file. In an argument or a variable, $(NAME) would be expanded.
     manifest = {"apiVersion": TRAINING_JOB.api_version, "kind": TRAINING_JOB.name, "spec": job.spec}
-    marks["annotations"][_MANIFEST_ANNOTATION] = yaml.safe_dump(manifest | {"metadata": {"name": job.name}})
+    manifest["metadata"] = {"name": job.name}
+    # Every string is quoted, since PyYAML leaves 1e3 bare and the trainer reads that as a number.
+    marks["annotations"][_MANIFEST_ANNOTATION] = yaml.safe_dump(manifest, default_style='"')
     indexed = {
         "completionMode": "Indexed",
         "completions": pool.replicas,

@@ -37,7 +37,11 @@ class _Worker:
 
     @property
     def phase(self) -> str:
-        return str(self.pod["status"]["phase"])
+        """The pod's phase, or the trainer's own where an injected sidecar keeps the pod running."""
+        phase = str(self.pod["status"]["phase"])
+        if phase == "Running" and self.exit_code is not None:
+            return "Failed" if self.exit_code else "Succeeded"
+        return phase
 
     def container(self, state: str) -> Manifest:
         """The details of the trainer's container if it is `waiting` or `terminated`."""

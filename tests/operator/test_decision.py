@@ -44,6 +44,12 @@ CASES = {
     "all have started": (children([RUNNING] * 3), "Running Training", ""),
     "only rank 0 is left": (children([RUNNING, DONE, DONE]), "Running Training", ""),
     "rank 0 is done": (children([DONE, RUNNING, DONE]), "Succeeded Trained", "pvc://models/out"),
+    "a sidecar outlives a success": (children([DONE | {"phase": "Running"}]), "Succeeded Trained", ""),
+    "a sidecar outlives a failure": (
+        children([BAD_LINE | {"phase": "Running"}]),
+        "Failed BadInput",
+        "train:3",
+    ),
     "a pod is lost after that": (children([DONE, RUNNING | DELETED]), "Succeeded Trained", ""),
     "its pod was collected": (children([], a={"completedIndexes": "0"}), "Succeeded Trained", ""),
     "its Job shows it first": (children([RUNNING] * 3, a={"completedIndexes": "0"}), "Running Training", ""),

@@ -3,6 +3,7 @@ import re
 import pytest
 import yaml
 
+from kubesvm.job.loading import load_manifest
 from kubesvm.job.manifest import SVMTrainingJob
 from kubesvm_operator.resource import ClusterSpec
 from tests.operator.objects import built, training_job
@@ -99,3 +100,14 @@ def test_the_trainer_is_held_to_its_limits_or_else_its_requests(given, requests,
 
     assert trainer["resources"]["requests"] == requests
     assert [sources["KUBESVM_CPUS"], sources["KUBESVM_MEMORY_BYTES"]] == ceilings
+
+
+def test_text_that_looks_like_a_number_reaches_the_trainer_as_text(tmp_path):
+    pool = {"name": "1e3", "replicas": 2, "nodeSelector": {"build": "1234e56"}}
+    job = training_job("1e5", workers=[pool], solver={"tolerance": 1e-5, "shrinking": False})
+    [text] = (x for x in templates(job)[0]["metadata"]["annotations"].values() if "SVMTrainingJob" in x)
+    (tmp_path / "job.yaml").write_text(text)
+
+    read = load_manifest(str(tmp_path / "job.yaml"))
+    assert read.metadata.name == "1e5"
+    assert read.spec.model_dump(by_alias=True, exclude_unset=True) == job.spec
