@@ -206,3 +206,13 @@ def test_sigterm_to_every_rank_of_a_pod_gives_one_message(slow_job):
     process.terminate()
     assert last_words(process) == ["error: stopped by SIGTERM"]
     assert read_json("summary") == {"error": "stopped by SIGTERM"}
+
+
+@pytest.mark.parametrize("file", ["job.json", "data", "out/job/model.npz"])
+def test_a_summary_never_takes_the_place_of_the_job_s_own_files(refusal, file):
+    Path("out/job").mkdir(parents=True)
+    Path(file).write_text("1 1:1\n-1 1:2\n")
+    job = manifest(data={"train": "data"})
+    before = Path(file).read_text()
+    assert "belongs to the job" in refusal("run", job, "--summary", file)
+    assert Path(file).read_text() == before

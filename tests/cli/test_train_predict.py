@@ -154,3 +154,22 @@ def test_the_manual_lists_every_option(kubesvm):
         options = set(re.findall(r"--[a-z][-a-z0-9]+", kubesvm(name, "--help").stdout))
         assert "--quiet" in options
         assert {option for option in options if option not in manual} == set()
+
+
+@pytest.mark.parametrize(("name", "cause"), [("model.gz", "leave out .gz"), ("folder/", "not a folder")])
+def test_a_name_that_the_model_would_not_live_up_to_is_refused(refusal, name, cause):
+    Path("data").write_text(TINY)
+    assert cause in refusal("train", "data", name)
+
+
+def test_a_written_model_is_a_success_even_if_nobody_reads_of_it(command):
+    Path("data").write_text(TINY)
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run(command("train", "data", "model"), stdout=full).returncode == 0
+    assert len(load_model("model").coefficients) > 0
+
+
+def test_ranks_read_a_file_whose_name_is_not_utf_8(kubesvm):
+    name = os.fsdecode(b"caf\xe9")
+    Path(name).write_text(TINY)
+    assert "on 2 ranks" in kubesvm("train", "--ranks", 2, name, "model").stdout

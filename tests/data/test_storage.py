@@ -3,7 +3,7 @@ import gzip
 import lzma
 import threading
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import BaseHTTPRequestHandler, HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -33,6 +33,7 @@ def test_compressed_files_are_read_and_truncated_ones_refused(tmp_path, suffix, 
         ("absent", "cannot read absent: no such file"),
         (".", "Is a directory"),
         ("nope://a", "Protocol not known"),
+        ("example://iris", "the examples are example://digits"),
     ],
 )
 def test_what_cannot_be_read(location, cause):
@@ -47,8 +48,35 @@ def test_a_url_is_read_and_its_query_is_not_shown(tmp_path):
         url = f"http://127.0.0.1:{server.server_port}"
         try:
             assert read_training_data(f"{url}/data.gz?token=secret").samples.sum() == 250
-            with pytest.raises(InputError, match=f"^cannot read {url}/absent: it was not found"):
+            with pytest.raises(InputError, match=f"^cannot read {url}/absent: the server answered 404"):
                 read_training_data(f"{url}/absent?token=secret")
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("head", "get", "cause"),
+    [
+        (403, 403, "the server answered 403 Forbidden"),
+        (200, 503, "the server answered 503 Service Unavailable"),
+        (200, 200, "the server stopped answering before the end"),
+    ],
+)
+def test_a_failed_download_is_explained_without_its_query(head, get, cause):
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(head if self.command == "HEAD" else get)
+            self.send_header("Content-Length", "1000")  # and no body follows
+            self.end_headers()
+
+        do_GET = do_HEAD
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/data"
+        try:
+            with pytest.raises(InputError, match=f"^cannot read {url}: {cause}$"):
+                read_training_data(f"{url}?token=secret")
         finally:
             server.shutdown()
 

@@ -137,7 +137,7 @@ def test_a_limit_gives_a_warning():
         ({"C": -1}, "C: should be greater than 0"),
         ({"tol": 0}, "tol: should be greater than 0"),
         ({"kernel": "precomputed"}, "kernel: should be"),
-        ({"gamma": "big"}, "gamma: should be a valid number"),
+        ({"gamma": "big"}, "gamma: should be 'scale', 'auto' or a number"),
         ({"cache_size": -1}, "cache_size: should be"),
         ({"max_iter": 0}, "max_iter: should be"),
         ({"working_set": 4, "entering": 6}, "entering: should be at most the working set"),

@@ -89,6 +89,8 @@ UNUSABLE = {
     "data": ("1 1:2\n", "the manifest: should be a mapping"),
     "no data": (JOB.replace("train", "test"), "job.yaml:4: spec.data.train: this field is required"),
     "no such example": (JOB.replace("pvc://sets/a", "example://iris"), "the examples are example://digits"),
+    "a control character": (JOB + "# \x01", "is a control character"),
+    "a slip in the metadata": (JOB + "metadata: {nmae: a}", "metadata.nmae"),
     "binary": (b"\x80\x81", "not UTF-8"),
     "huge": (JOB + "#" * 2**20, "limit of 1 MiB"),
     "deep": ("- " * 5000, "nested too deeply"),

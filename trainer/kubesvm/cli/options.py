@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from kubesvm.data.storage import DECOMPRESSORS, suffix
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 
@@ -31,6 +32,10 @@ def output_file(name: str, *inputs: str) -> Path:
     """Return the path to write, unless it is remote or is one of the command's `inputs`."""
     if scheme(name):
         raise InputError(f"cannot write {redacted(name)}: the output should be a local file")
+    if name.endswith("/"):
+        raise InputError(f"cannot write {name}: the output should be a file, not a folder")
+    if suffix(name) in DECOMPRESSORS:
+        raise InputError(f"cannot write {name}: output is not compressed, so leave out {suffix(name)}")
     path = local_path(name)
     for location in inputs:
         with suppress(OSError):

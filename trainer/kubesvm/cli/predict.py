@@ -17,7 +17,7 @@ def predict(
     probability: Probability = 0,
 ) -> None:
     """Predict labels and print the accuracy, as svm-predict does."""
-    from kubesvm.cli.session import print_failure
+    from kubesvm.cli.session import print_failure, print_result
     from kubesvm.job.checks import checked_options
     from kubesvm.job.manifest import SolverSpec
     from kubesvm.job.scoring import predict_file
@@ -33,6 +33,6 @@ def predict(
         path = output_file(output, data, model)
         score = predict_file(data, model, path, threads, display.Quiet() if quiet else display.Lines())
         if not quiet:
-            print(score, flush=True)
+            print_result(str(score))
 
     live(work, print_failure)

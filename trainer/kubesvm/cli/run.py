@@ -50,7 +50,7 @@ def run(
             raise InputError("--output: should be a folder or pvc://CLAIM/path")
         return plan_job(load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, STARTED)
 
-    train_as_planned(make_plan, ranks, quiet, summary)
+    train_as_planned(make_plan, ranks, quiet, summary, manifest)
 
 
 def _volume(option: str) -> tuple[str, Path]:

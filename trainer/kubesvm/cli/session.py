@@ -1,14 +1,16 @@
 """The life of a command: its ranks, its display, its closing lines and its exit status."""
 
+import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from kubesvm.data.storage import writing_to
+from kubesvm.data.uri import local_path
 from kubesvm.errors import InputError
 from kubesvm.job.execution import execute
-from kubesvm.job.failure import Failure
+from kubesvm.job.failure import Failure, ignore_signals
 from kubesvm.job.launch import launch
 from kubesvm.job.manifest import MAX_RANKS
 from kubesvm.job.plan import Plan
@@ -22,21 +24,43 @@ def print_failure(failure: Failure) -> None:
     print(f"error: {printable(str(failure))}", file=sys.stderr, flush=True)
 
 
+def print_result(*lines: str) -> None:
+    """The output is in place by now, so a reader that has gone does not make the command fail."""
+    try:
+        print(*lines, sep="\n", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+
+
 def train_as_planned(
-    make_plan: Callable[[], Plan], ranks: int | None, quiet: bool, summary: Path | None = None
+    make_plan: Callable[[], Plan],
+    ranks: int | None,
+    quiet: bool,
+    summary: Path | None = None,
+    manifest: str = "",
 ) -> None:
     """`ranks` is the option's value. `summary` is written in place, since it may be a mounted file."""
 
+    def spare(*files: str | Path | None) -> None:
+        nonlocal summary
+        for file in filter(None, files):
+            if summary and summary.resolve() == local_path(str(file)).resolve():
+                summary = None
+                raise InputError(f"--summary: {file} belongs to the job; choose another file")
+
     def work(comm: Communicator) -> None:
         with together(comm):
+            spare(manifest)
+            _check_ranks(ranks, comm)
+            plan = make_plan()
+            spare(plan.train, plan.test, plan.model_path, plan.report_path)
             if summary and comm.rank == 0:
                 with writing_to(summary):
                     summary.write_bytes(b"")
-            _check_ranks(ranks, comm)
-            plan = make_plan()
         with open_display(plan.solver.tolerance, quiet or comm.rank > 0) as display:
             needs_ranks = plan.ranks > 1 and not mpiexec_size()
             report = launch(plan, display) if needs_ranks else execute(plan, comm, display)
+            ignore_signals()  # the model is published
             if comm.rank > 0:
                 return
             if not report.converged:
@@ -48,7 +72,7 @@ def train_as_planned(
             summary.write_bytes(report.summary())
         if not quiet:
             written = " and ".join(str(path) for path in (plan.model_path, plan.report_path) if path)
-            print(*report.lines(), printable(f"Wrote {written}"), sep="\n", flush=True)
+            print_result(*report.lines(), printable(f"Wrote {written}"))
 
     def tell(failure: Failure) -> None:
         if summary:

@@ -4,7 +4,7 @@ import numpy as np
 
 from kubesvm.data.storage import open_text
 from kubesvm.data.svmlight import Dataset, read_svmlight
-from kubesvm.data.uri import EXAMPLES, redacted
+from kubesvm.data.uri import EXAMPLES, redacted, scheme
 from kubesvm.errors import InputError
 
 
@@ -18,6 +18,8 @@ def read_test_data(location: str, first_index: int) -> Dataset:
 
 
 def _file(location: str, first_index: int | None) -> Dataset:
+    if scheme(location) == "example":
+        raise InputError(f"{location}: the examples are {' and '.join(EXAMPLES)}")
     with open_text(location) as stream:
         data = read_svmlight(stream, redacted(location), first_index)
     if not len(data.labels):

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO, TextIO
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 
-_DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
 
 def suffix(location: str) -> str:
@@ -28,12 +28,11 @@ def open_bytes(location: str) -> Iterator[BinaryIO]:
     try:
         with ExitStack() as stack:
             stream = stack.enter_context(_open(location))
-            if decompress := _DECOMPRESSORS.get(suffix(location)):
+            if decompress := DECOMPRESSORS.get(suffix(location)):
                 stream = stack.enter_context(decompress(stream))
             yield stream
     except FileNotFoundError as error:
-        cause = "it was not found, or its server did not answer" if scheme(location) else "no such file"
-        raise InputError(f"cannot read {redacted(location)}: {cause}") from error
+        raise InputError(f"cannot read {redacted(location)}: no such file") from error
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"cannot read {redacted(location)}: {_cause(error)}") from error
 
@@ -48,14 +47,17 @@ def open_text(location: str) -> Iterator[TextIO]:
 def _open(location: str) -> Any:
     if not scheme(location):
         return local_path(location).open("rb")
+    if scheme(location) in ("http", "https"):
+        from kubesvm.data.web import open_web
+
+        return open_web(location)
     import fsspec
 
     try:
         filesystem, path = fsspec.url_to_fs(location)
     except (ImportError, ValueError) as error:
         raise InputError(f"cannot read {redacted(location)}: {error}") from error
-    # Many web servers cannot serve ranges. A block size of 0 makes one request, and streams its answer.
-    return filesystem.open(path, "rb", block_size=0 if scheme(location) in ("http", "https") else None)
+    return filesystem.open(path, "rb")
 
 
 def _cause(error: Exception) -> str:

@@ -1,7 +1,7 @@
 """A drop-in for `sklearn.svm.SVC`."""
 
 import warnings
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +19,7 @@ from kubesvm.job.checks import M, checked_options
 from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec
 from kubesvm.learners.prediction import decision_values
 from kubesvm.learners.svc import check_two_classes, svc_dual, svc_model
-from kubesvm.model.kernel import Kernel
+from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
@@ -196,6 +196,10 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _kernel(self, samples: Matrix) -> Kernel:
         gamma, name = self.gamma, "polynomial" if self.kernel == "poly" else self.kernel
+        if name not in get_args(KernelType):
+            raise InputError(f"kernel: should be 'linear', 'poly', 'rbf' or 'sigmoid', not {name!r}")
+        if isinstance(gamma, str) and gamma not in ("auto", "scale"):
+            raise InputError(f"gamma: should be 'scale', 'auto' or a number above 0, not {gamma!r}")
         if gamma == "auto":
             gamma = 1 / samples.shape[1]
         elif gamma == "scale":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import shutil
 import subprocess
@@ -11,8 +12,6 @@ from collections import deque
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
-
-from pydantic import TypeAdapter
 
 from kubesvm.errors import InputError
 from kubesvm.job import rank
@@ -34,7 +33,7 @@ def launch(plan: Plan, display: Display) -> Report:
     with subprocess.Popen(
         # -P keeps modules in the user's folder from shadowing ours.
         [_mpiexec(), "-n", str(plan.ranks), sys.executable, "-P", "-m", rank.__name__],
-        env=os.environ | {rank.PLAN_VARIABLE: TypeAdapter(Plan).dump_json(plan, by_alias=True).decode()},
+        env=os.environ | {rank.PLAN_VARIABLE: pickle.dumps(plan).hex()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -44,7 +44,9 @@ def load_manifest(location: str) -> SVMTrainingJob:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{name}:{line}: not valid YAML: {error.problem}") from None
-    except yaml.YAMLError:
+    except yaml.reader.ReaderError as error:
+        if error.encoding == "unicode":  # PyYAML's mark of a character that it could decode
+            raise InputError(f"{name}: character {error.position + 1} is a control character") from None
         raise InputError(f"{name} is not UTF-8 text") from None
     except RecursionError:
         raise InputError(f"{name} is nested too deeply") from None
@@ -100,5 +102,5 @@ def _lines_of_fields(root: yaml.Node, name: str) -> dict[FieldPath, int]:
 def _construct(node: yaml.Node, name: str) -> Any:
     try:
         return _Loader("").construct_document(node)
-    except (ValueError, KeyError) as error:  # PyYAML's answer to `!!int x` and `!!bool x`
+    except (ValueError, LookupError) as error:  # PyYAML's answer to `!!int x` and `!!bool x`
         raise InputError(f"{name}: not valid YAML: {error}") from None

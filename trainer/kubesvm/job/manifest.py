@@ -29,6 +29,11 @@ MAX_POOLS = 32
 MAX_THREADS = 1024
 MAX_DEGREE = 1000
 
+_OBJECT_META = (
+    *("annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
+    *("generateName", "generation", "labels", "managedFields", "namespace", "ownerReferences"),
+    *("resourceVersion", "selfLink", "uid"),
+)
 _QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?")
 
 
@@ -254,11 +259,16 @@ class JobSpec(Section):
 
 
 class Metadata(Section):
-    model_config = ConfigDict(extra="ignore")
-
     name: str | None = Field(
         default=None, max_length=253, pattern=r"^\w[\w .-]*$", description="The job's name."
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_what_only_a_cluster_reads(cls, fields: Any) -> Any:
+        return (
+            {k: v for k, v in fields.items() if k not in _OBJECT_META} if isinstance(fields, dict) else fields
+        )
 
 
 class SVMTrainingJob(Section):

@@ -2,16 +2,14 @@
 
 import json
 import os
+import pickle
 import signal
 import sys
 import threading
 from dataclasses import asdict
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from kubesvm.job.execution import execute
-from kubesvm.job.plan import Plan
 from kubesvm.job.world import live
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
@@ -48,7 +46,7 @@ def _stop_with_launcher() -> None:
 def _work(comm: Communicator) -> None:
     if comm.rank == 0:
         threading.Thread(target=_stop_with_launcher, daemon=True).start()
-    report = execute(TypeAdapter(Plan).validate_json(os.environ[PLAN_VARIABLE]), comm, _Relay())
+    report = execute(pickle.loads(bytes.fromhex(os.environ[PLAN_VARIABLE])), comm, _Relay())
     if comm.rank == 0:
         _send("report", report.model_dump())
 
