@@ -84,9 +84,9 @@ def _arrange_sparse(
     count, width = matrix.shape
     centre = _sparse_median(survey) if kernel.type == "rbf" else scipy.sparse.csr_array((1, width))
     matrix = _centred(matrix, centre)
-    features, counts = _feature_counts(matrix)
+    features, own_counts = _feature_counts(matrix)
     known, which = np.unique(comm.concatenate(features), return_inverse=True)
-    counts = np.bincount(which, comm.concatenate(counts), len(known))
+    counts = np.bincount(which, comm.concatenate(own_counts), len(known))
     rows = max(1.0, comm.total(np.array([count]))[0])
     wanted = len(known) if len(known) <= FEW_FEATURES else np.count_nonzero(counts >= FREQUENT_FROM * rows)
     affordable = (12 * counts.sum() + SPARE_BYTES * comm.size) // (4 * rows)

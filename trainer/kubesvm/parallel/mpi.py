@@ -32,7 +32,8 @@ class MpiCommunicator(Communicator):
         lengths = np.empty(self.size, np.int64)
         self._world.Allgather(np.array([len(part)], np.int64), lengths)
         whole = np.empty((lengths.sum(), *part.shape[1:]), part.dtype)
-        self._world.Allgatherv(np.ascontiguousarray(part), (whole, lengths * math.prod(part.shape[1:])))
+        counts = (lengths * math.prod(part.shape[1:])).tolist()
+        self._world.Allgatherv(np.ascontiguousarray(part), (whole, counts))
         return whole
 
     def broadcast(self, array: Array, root: int = 0) -> None:
