@@ -10,6 +10,9 @@ from kubesvm.jit import compiled
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import join_rows
 
+DEAR_CYCLES = 5
+"""The `entry_cycles` from which reading a kernel value back is cheaper than computing it again."""
+
 
 @dataclass(frozen=True)
 class Dense:
@@ -30,6 +33,11 @@ class Dense:
         norms = np.empty(len(view))
         _dense_norms(view, centre, norms)
         return cls(view, centre, norms)
+
+    @property
+    def frequent(self) -> int:
+        """As in `Sparse`: here, every feature."""
+        return len(self.centre)
 
     @property
     def entry_cycles(self) -> float:

@@ -64,12 +64,7 @@ class Variables:
         """Return the rows of a `Table`."""
         column = self.column[which]
         identity = which, self.rows.index[column], self.ids[column], self.group[which]
-        values = (
-            self.sums[column] + self.linear[which],
-            self.beta[which],
-            self.lower[which],
-            self.upper[which],
-        )
+        values = self.gradient(which), self.beta[which], self.lower[which], self.upper[which]
         return np.array([*identity, *values])
 
     def move(self, which: Indices, beta: Vector) -> None:

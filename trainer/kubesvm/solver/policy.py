@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from kubesvm.backends.base import Method
+from kubesvm.backends.samples import DEAR_CYCLES
 from kubesvm.backends.variables import Variables
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.settings import Settings
@@ -25,7 +26,6 @@ FIRST_PATIENCE = 6
 
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
-_DEAR_CYCLES = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def choose_policy(settings: Settings, variables: Variables, comm: Communicator) 
     count, cycles = int(facts[:, 0].sum()), facts[:, 1].max()
     method: Method = settings.projection if settings.algorithm == "pgpdt" else "smo"
     fewest = 2 * variables.group_count  # a pair from each group
-    automatic = max(_CHEAP_SIZE if cycles < _DEAR_CYCLES else _DEAR_SIZE, settings.entering or 0)
+    automatic = max(_CHEAP_SIZE if cycles < DEAR_CYCLES else _DEAR_SIZE, settings.entering or 0)
     size = max(fewest, settings.working_set or automatic)
     return Policy(
         method,

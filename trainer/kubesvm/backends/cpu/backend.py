@@ -72,7 +72,7 @@ class CpuBackend:
         cut_cycles = 1 + min(12, self._rows.size / count / 2)  # up to a cache line for each entry
         if len(own) == count and cut_cycles < rows.samples.entry_cycles:
             columns = self.variables.column[own]
-            missing = self._rows.cut(self.variables.ids[columns], columns, block, missing)
+            missing = missing[~self._rows.cut(self.variables.ids[columns], columns, block, missing)]
         if len(missing) == count:
             self._fill(rows, block)
         elif len(missing):

@@ -95,9 +95,7 @@ class Evaluator:
 
     def _parts(self, samples: Rows) -> Iterator[slice]:
         """Cut samples into runs that are small enough to pack as columns, and enough for every thread."""
-        kind = samples.samples
-        width = len(kind.centre) if isinstance(kind, Dense) else kind.frequent
-        step = self._fitting(width, TILE * self.team.size)
+        step = self._fitting(samples.samples.frequent, TILE * self.team.size)
         return (slice(first, first + step) for first in range(0, len(samples), step))
 
     def _fitting(self, width: int, multiple: int) -> int:

@@ -5,7 +5,7 @@ import numpy as np
 from kubesvm.arrays import Matrix, Vector
 from kubesvm.backends.cpu.evaluator import Evaluator
 from kubesvm.backends.cpu.team import Team
-from kubesvm.backends.layout import DenseLayout, arrange
+from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic, probes
 from kubesvm.backends.samples import Rows, every_row
 from kubesvm.model.kernel import Kernel
@@ -39,8 +39,7 @@ def expand(
         return values
     arranged, layout = arrange(vectors, kernel, Communicator())
     support, weights = every_row(arranged), np.asarray(coefficients, np.float64)
-    width = len(layout.centre) if isinstance(layout, DenseLayout) else layout.frequent
-    step = max(64, _BATCH_BYTES // (4 * width + 64))
+    step = max(64, _BATCH_BYTES // (4 * arranged.frequent + 64))
     with Team(threads or usable_threads(Communicator())) as team:
         for first in range(0, len(values), step):
             part = slice(first, first + step)
@@ -53,8 +52,10 @@ def _expand_batch(
     kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, team: Team
 ) -> Vector:
     largest = max(support.samples.norms.max(), batch.samples.norms.max())
-    whole = support.samples.whole and batch.samples.whole
     exact = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True), team)
+    if len(batch) <= _EXACT_UP_TO:
+        return exact.expand(support, weights, batch) + intercept
+    whole = support.samples.whole and batch.samples.whole
     fast = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole), team)
 
     def error_at(rows: Rows, risks: Vector) -> float:
@@ -63,8 +64,7 @@ def _expand_batch(
 
     # Rounding is worst at large samples, and beside vectors that are large and heavy.
     if (
-        len(batch) <= _EXACT_UP_TO
-        or fast.dtype == exact.dtype
+        fast.dtype == exact.dtype
         or error_at(batch, batch.samples.norms) > ALLOWED_ERROR
         or error_at(support, support.samples.norms * np.abs(weights)) > ALLOWED_ERROR
     ):

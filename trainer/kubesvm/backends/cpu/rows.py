@@ -7,10 +7,9 @@ from kubesvm.backends.cache import RowCache
 from kubesvm.backends.cpu.evaluator import Evaluator
 from kubesvm.backends.cpu.packing import padded
 from kubesvm.backends.cpu.tables import cut_rows
-from kubesvm.backends.samples import Rows
+from kubesvm.backends.samples import DEAR_CYCLES, Rows
 from kubesvm.telemetry.record import Telemetry
 
-_DEAR_CYCLES = 5  # below this, writing an entry to fresh memory and reading it back saves nothing
 _NEAR_BYTES = 12 * 2**20  # a table that stays in the processor's cache pays even for cheap rows
 
 
@@ -30,7 +29,7 @@ class KernelRows:
         self._columns = evaluator.columns(columns)
         self.size = padded(len(columns))
         pays = (
-            columns.samples.entry_cycles >= _DEAR_CYCLES
+            columns.samples.entry_cycles >= DEAR_CYCLES
             or live_in_all * self.size * arena.itemsize <= _NEAR_BYTES
         )
         capacity = min(live_in_all, len(arena) // self.size) if pays and self.size else 0
@@ -52,14 +51,14 @@ class KernelRows:
         narrower._wider = [(self, places), *((wide, at[places]) for wide, at in self._wider)]
         return narrower
 
-    def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices) -> Indices:
-        """Copy some columns of each cached row to its slot of `table`. Return the other rows' positions."""
+    def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices) -> Array:
+        """Copy some columns of each cached row to its slot of `table`. Return which rows were cached."""
         sources = self._cache.find(ids)
         found = sources >= 0
         if count := int(np.count_nonzero(found)):
             arguments = self._table, sources[found], places, table, slots[found]
             self._evaluator.team.run(8 * count * len(places), cut_rows, *arguments)
-        return np.flatnonzero(~found)
+        return found
 
     def add(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Vector) -> None:
         """Add `steps @ K[rows]` to `sums`."""
@@ -69,8 +68,7 @@ class KernelRows:
         self._cache.admit(ids, slots, lasting)
         for wide, places in self._wider:
             if wide._cache.used and len(wanted := np.flatnonzero(~stored & (slots >= 0))):
-                stored[wanted] = True
-                stored[wanted[wide.cut(ids[wanted], places, self._table, slots[wanted])]] = False
+                stored[wanted] = wide.cut(ids[wanted], places, self._table, slots[wanted])
         hits = int(np.count_nonzero(stored))
         if hits:
             evaluator.add_stored(self._table, slots[stored], steps[stored], sums)
