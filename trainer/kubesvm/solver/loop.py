@@ -18,6 +18,7 @@ from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import default_cache_bytes, usable_threads
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.audit import Audit
+from kubesvm.solver.checkpointing import Checkpointing
 from kubesvm.solver.policy import choose_policy
 from kubesvm.solver.search import Search
 from kubesvm.solver.settings import Settings
@@ -33,7 +34,13 @@ _MENDABLE = 20  # tolerances of error, past which float32 is given up
 
 
 def solve(
-    dual: Dual, shard: Shard, kernel: Kernel, settings: Settings, comm: Communicator, telemetry: Telemetry
+    dual: Dual,
+    shard: Shard,
+    kernel: Kernel,
+    settings: Settings,
+    comm: Communicator,
+    telemetry: Telemetry,
+    checkpointing: Checkpointing | None = None,
 ) -> Solution:
     """Every rank calls this with its own variables and samples, and gets the same solution."""
     merged = merge_twins(dual, shard.samples)

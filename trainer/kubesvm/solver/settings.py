@@ -5,6 +5,7 @@ from typing import Literal, TypeAlias
 
 Algorithm: TypeAlias = Literal["auto", "smo", "pgpdt"]
 Projection: TypeAlias = Literal["dai-fletcher", "gvpm"]
+Shares: TypeAlias = Literal["speed", "equal"]
 
 MAX_WORKING_SET = 4096
 
@@ -23,6 +24,8 @@ class Settings:
     entering: int | None = None
     """New variables in a round, from 2 to `working_set`."""
     shrinking: bool = True
+    shares: Shares = "speed"
+    """How rows are divided among ranks: by their measured speed, or equally and for good."""
     cache_mb: float | None = None
     """Most memory for cached kernel rows in one rank, in MiB. Zero turns the cache off."""
     threads: int | None = None

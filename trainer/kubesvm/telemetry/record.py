@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Literal, TypeAlias, get_args
 
-Phase: TypeAlias = Literal["load", "prepare", "select", "block", "inner", "rows", "gradient", "communication"]
+Phase: TypeAlias = Literal[
+    "load", "prepare", "select", "block", "inner", "rows", "gradient", "communication", "waiting"
+]
 PHASES: tuple[Phase, ...] = get_args(Phase)
 
 
