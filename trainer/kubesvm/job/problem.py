@@ -85,7 +85,7 @@ def _load(plan: Plan, comm: Communicator, display: Display) -> Problem:
 
 
 def _check_same_data(fingerprint: str, plan: Plan, comm: Communicator) -> None:
-    fingerprints = comm.stack(np.frombuffer(bytes.fromhex(fingerprint), np.uint8))
+    fingerprints = comm.concatenate(np.frombuffer(bytes.fromhex(fingerprint), np.uint8)[None])
     with together(comm):
         if fingerprint != fingerprints[0].tobytes().hex():
             raise InputError(f"{redacted(plan.train)} differs from what rank 0 read there")
