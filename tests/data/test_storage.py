@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from kubesvm.data.sources import read_test_data, read_training_data
+from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically
 from kubesvm.data.uri import EXAMPLES, locate
 from kubesvm.errors import InputError
@@ -20,11 +20,11 @@ TEXT = b"1 1:2\n-1 2:3\n" * 50
 def test_compressed_files_are_read_and_truncated_ones_refused(tmp_path, suffix, codec):
     path = tmp_path / f"data[1].{suffix}"
     path.write_bytes(codec.compress(TEXT))
-    assert read_training_data(str(path)).samples.sum() == 250
+    assert read_whole(str(path)).samples.sum() == 250
     for damaged in codec.compress(TEXT)[:-5], TEXT:
         path.write_bytes(damaged)
         with pytest.raises(InputError, match=r"cannot read .*data\[1\]"):
-            read_training_data(str(path))
+            read_whole(str(path))
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_compressed_files_are_read_and_truncated_ones_refused(tmp_path, suffix, 
 )
 def test_what_cannot_be_read(location, cause):
     with pytest.raises(InputError, match=cause):
-        read_training_data(location)
+        read_whole(location)
 
 
 def test_a_url_is_read_and_its_query_is_not_shown(tmp_path):
@@ -47,9 +47,9 @@ def test_a_url_is_read_and_its_query_is_not_shown(tmp_path):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         try:
-            assert read_training_data(f"{url}/data.gz?token=secret").samples.sum() == 250
+            assert read_whole(f"{url}/data.gz?token=secret").samples.sum() == 250
             with pytest.raises(InputError, match=f"^cannot read {url}/absent: the server answered 404"):
-                read_training_data(f"{url}/absent?token=secret")
+                read_whole(f"{url}/absent?token=secret")
         finally:
             server.shutdown()
 
@@ -76,14 +76,14 @@ def test_a_failed_download_is_explained_without_its_query(head, get, cause):
         url = f"http://127.0.0.1:{server.server_port}/data"
         try:
             with pytest.raises(InputError, match=f"^cannot read {url}: {cause}$"):
-                read_training_data(f"{url}?token=secret")
+                read_whole(f"{url}?token=secret")
         finally:
             server.shutdown()
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_holds_out_a_quarter(example):
-    train, test = read_training_data(example), read_test_data(example, 1)
+    train, test = read_whole(example), read_whole(example, 1)
     assert set(train.labels) == set(test.labels) == {-1, 1}
     assert len(test.labels) == (len(train.labels) + len(test.labels)) // 4
     assert not set(map(bytes, train.samples)) & set(map(bytes, test.samples))

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from kubesvm.data import svmlight
-from kubesvm.data.sources import read_test_data, read_training_data
+from kubesvm.data.sources import read_whole
 from kubesvm.data.svmlight import Dataset, format_svmlight, read_svmlight
 from kubesvm.errors import InputError
 
@@ -40,7 +40,7 @@ def read(text, first_index=None):
 def test_real_files_read_as_in_scikit_learn(shared, name):
     path = shared / "data" / name
     samples, labels = load_svmlight_file(io.BytesIO(path.read_bytes().removeprefix(b"\xef\xbb\xbf")))
-    data = read_training_data(str(path))
+    data = read_whole(str(path))
     assert data.samples.shape == samples.shape
     assert (data.samples != samples).nnz == 0
     assert_array_equal(data.labels, labels)
@@ -62,7 +62,7 @@ FORMS = {
 @pytest.mark.parametrize("content", FORMS.values(), ids=FORMS)
 def test_forms_of_one_file(tmp_path, content):
     (tmp_path / "f").write_bytes(content)
-    data = read_training_data(str(tmp_path / "f"))
+    data = read_whole(str(tmp_path / "f"))
     assert_array_equal(data.samples.toarray(), [[0.5, 0, -2], [0, 1000, 0]])
     assert_array_equal(data.labels, [1, -1])
 
@@ -114,7 +114,7 @@ def test_a_line_has_a_limit(monkeypatch):
 def test_a_file_of_comments_holds_no_samples(tmp_path):
     (tmp_path / "f").write_text("# nothing\n\n")
     with pytest.raises(InputError, match="holds no samples"):
-        read_test_data(str(tmp_path / "f"), 1)
+        read_whole(str(tmp_path / "f"), 1)
 
 
 def test_columns_follow_the_training_data_and_not_the_file():

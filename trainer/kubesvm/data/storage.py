@@ -23,18 +23,30 @@ def suffix(location: str) -> str:
 
 
 @contextmanager
-def open_bytes(location: str) -> Iterator[BinaryIO]:
-    """Open a path or URL, decompressing it if its suffix says so. Faults in reading it name it."""
+def reading(location: str) -> Iterator[None]:
+    """Name `location` in the error if anything in this context cannot be read."""
     try:
-        with ExitStack() as stack:
-            stream = stack.enter_context(_open(location))
-            if decompress := DECOMPRESSORS.get(suffix(location)):
-                stream = stack.enter_context(decompress(stream))
-            yield stream
+        yield
     except FileNotFoundError as error:
         raise InputError(f"cannot read {redacted(location)}: no such file") from error
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         raise InputError(f"cannot read {redacted(location)}: {_cause(error)}") from error
+
+
+@contextmanager
+def open_layers(location: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
+    """Open a path or URL. Give it as it is stored, and decompressed if its suffix says so."""
+    with reading(location), ExitStack() as stack:
+        stored = stack.enter_context(_open(location))
+        decompress = DECOMPRESSORS.get(suffix(location))
+        yield stored, stack.enter_context(decompress(stored)) if decompress else stored
+
+
+@contextmanager
+def open_bytes(location: str) -> Iterator[BinaryIO]:
+    """Open a path or URL, decompressing it if its suffix says so. Faults in reading it name it."""
+    with open_layers(location) as (_, stream):
+        yield stream
 
 
 @contextmanager

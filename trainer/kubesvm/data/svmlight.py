@@ -9,12 +9,13 @@ from typing import TextIO
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data import scanner
 from kubesvm.errors import InputError
 
 MAX_LINE = 2**26
-_BLOCK = 2**18
+BLOCK = 2**18
+"""The most text that is parsed at once, apart from the rest of its last line."""
 _FIELD = re.compile(rb"[^ \t\n#]*")
 
 
@@ -26,57 +27,98 @@ class Dataset:
     """The feature index of column 0: 0 or 1."""
 
 
-def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, first_line: int = 1) -> Dataset:
-    """Read the rest of `stream` into a CSR array that is as wide as its highest index needs.
+class LineFault(Exception):
+    """A fault in a block of lines, whose place in the file may not be known yet."""
+
+    def __init__(self, lines_before: int, cause: str) -> None:
+        self.lines_before, self.cause = lines_before, cause
+
+    def located(self, name: str, first_line: int) -> InputError:
+        """`first_line` is the number of the block's first line."""
+        return InputError(f"{name}:{first_line + self.lines_before}: {self.cause}")
+
+
+class Parser:
+    """Collects the samples of blocks of whole lines.
 
     Training data settles `first_index`: 0 if it uses that index, and otherwise 1. Data for a model is read
     with the model's, so that its columns never depend on which indices it happens to use.
     """
-    # Bytearrays grow in place, so the data is never held twice.
-    labels, lengths, columns, entries = bytearray(), bytearray(), bytearray(), bytearray()
-    for indices, values in _fields(stream, name, first_index or 0, first_line):
+
+    def __init__(self, first_index: int | None) -> None:
+        self._first_index = first_index
+        # Bytearrays grow in place, so the data is never held twice.
+        self._labels, self._lengths, self._indices, self._values = (bytearray() for _ in range(4))
+
+    def add(self, text: bytes) -> tuple[int, int]:
+        """Return the number of samples and of lines in `text`, or raise its first `LineFault`."""
+        if b"\r" in text:
+            text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if not text.endswith(b"\n"):
+            text += b"\n"
+        indices, values, lines = _fields(text, self._first_index or 0)
         is_feature = indices >= 0
         row_starts = np.flatnonzero(~is_feature)
-        labels += values[row_starts].data
-        lengths += (np.diff(row_starts, append=len(indices)) - 1).astype(np.int64).data
-        columns += indices[is_feature].data
-        entries += values[is_feature].data
-    indices = np.frombuffer(columns, np.int32)
-    if first_index is None:
-        first_index = int(indices.min(initial=1))
-    indices -= first_index
-    bounds = np.zeros(len(lengths) // 8 + 1, np.int32 if len(indices) < 2**31 else np.int64)
-    np.cumsum(np.frombuffer(lengths, np.int64), out=bounds[1:])
-    shape = len(bounds) - 1, int(indices.max(initial=0)) + 1
-    samples = sparse.csr_array((np.frombuffer(entries), indices, bounds), shape=shape)
-    samples.eliminate_zeros()
-    return Dataset(samples, np.frombuffer(labels), first_index)
+        self._labels += values[row_starts].data
+        self._lengths += (np.diff(row_starts, append=len(indices)) - 1).astype(np.int64).data
+        self._indices += indices[is_feature].data
+        self._values += values[is_feature].data
+        return len(row_starts), lines
+
+    def labels(self) -> Vector:
+        return np.frombuffer(self._labels)
+
+    def extent(self) -> Indices:
+        """Return the lowest and the highest feature index, or nothing if there is no feature."""
+        indices = np.frombuffer(self._indices, np.int32)
+        return np.array([indices.min(), indices.max()] if len(indices) else [], np.int64)
+
+    def dataset(self, extent: Indices) -> Dataset:
+        """Finish, with a CSR array for data whose lowest and highest indices are those in `extent`."""
+        first_index = int(extent.min(initial=1)) if self._first_index is None else self._first_index
+        indices, lengths = np.frombuffer(self._indices, np.int32), np.frombuffer(self._lengths, np.int64)
+        indices -= first_index
+        bounds = np.zeros(len(lengths) + 1, np.int32 if len(indices) < 2**31 else np.int64)
+        np.cumsum(lengths, out=bounds[1:])
+        shape = len(lengths), int(extent.max(initial=first_index)) - first_index + 1
+        samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=shape)
+        samples.eliminate_zeros()
+        return Dataset(samples, self.labels(), first_index)
 
 
-def _fields(stream: TextIO, name: str, lowest: int, line: int) -> Iterator[tuple[Array, Array]]:
-    """Yield the indices and values of one block of lines after another. A label has the index −1."""
-    while block := stream.read(_BLOCK):
-        rest = stream.readline(MAX_LINE)
-        if len(rest) == MAX_LINE:
-            line += block.count("\n")
-            raise InputError(f"{name}:{line}: the line is longer than the limit of {MAX_LINE >> 20} MiB")
-        text = (block + rest).removesuffix("\n").encode() + b"\n"
-        indices, values, starts = (np.empty(len(text) // 2, kind) for kind in (np.int32, float, np.int32))
-        fault, at, count, lines = scanner.scan(np.frombuffer(text, np.uint8), lowest, indices, values, starts)
-        for slot in np.flatnonzero(np.isnan(values[:count])):
-            values[slot] = float(_field(text, starts[slot]).rpartition(":")[2])
-            if math.isinf(values[slot]):
-                fault, at = scanner.BAD_VALUE if indices[slot] >= 0 else scanner.BAD_LABEL, starts[slot]
-                break
-        if fault != scanner.OK:
-            line += text.count(b"\n", 0, at)
-            raise InputError(f"{name}:{line}: {_explain(fault, _field(text, at), indices[:count])}")
-        yield indices[:count], values[:count]
-        line += lines
+def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, first_line: int = 1) -> Dataset:
+    """Read the rest of `stream` into a CSR array that is as wide as its highest index needs."""
+    parser = Parser(first_index)
+    while block := stream.read(BLOCK):
+        try:
+            _, lines = parser.add((block + stream.readline(MAX_LINE + 1)).encode())
+        except LineFault as fault:
+            raise fault.located(name, first_line) from None
+        first_line += lines
+    return parser.dataset(parser.extent())
+
+
+def _fields(text: bytes, lowest: int) -> tuple[Array, Array, int]:
+    """Return the fields' indices and values, and the number of lines. A label has the index −1."""
+    last_line = text.rfind(b"\n", 0, -1) + 1  # no other can be longer than a block
+    end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
+    indices, values, starts = (np.empty(end // 2, kind) for kind in (np.int32, float, np.int32))
+    fitting = np.frombuffer(text, np.uint8, end)
+    fault, at, count, lines = scanner.scan(fitting, lowest, indices, values, starts)
+    for slot in np.flatnonzero(np.isnan(values[:count])):
+        values[slot] = float(_field(text, starts[slot]).rpartition(":")[2])
+        if math.isinf(values[slot]):
+            fault, at = scanner.BAD_VALUE if indices[slot] >= 0 else scanner.BAD_LABEL, starts[slot]
+            break
+    if fault != scanner.OK:
+        raise LineFault(text.count(b"\n", 0, at), _explain(fault, _field(text, at), indices[:count]))
+    if end < len(text):
+        raise LineFault(lines, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
+    return indices[:count], values[:count], lines
 
 
 def _field(text: bytes, at: int) -> str:
-    return next(_FIELD.finditer(text, at))[0].decode()
+    return next(_FIELD.finditer(text, at))[0].decode(errors="replace")
 
 
 def _explain(fault: int, field: str, earlier_indices: Array) -> str:

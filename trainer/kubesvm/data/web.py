@@ -20,6 +20,8 @@ def open_web(url: str) -> Iterator[BinaryIO]:
     try:
         # Many servers cannot serve ranges. A block size of 0 makes one request, and streams its answer.
         with filesystem.open(url, "rb", block_size=0) as stream:
+            if "Content-Encoding" not in stream.r.headers:
+                stream.size = stream.r.content_length
             yield stream
     except (aiohttp.ClientError, FileNotFoundError, TimeoutError) as error:
         raise InputError(f"cannot read {redacted(url)}: {_cause(error)}") from None

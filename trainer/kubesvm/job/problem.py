@@ -1,26 +1,29 @@
 """The problem that a plan poses, as one rank holds it."""
 
-import hashlib
-from dataclasses import dataclass, replace
+from contextlib import ExitStack
+from dataclasses import dataclass
 
 import numpy as np
 
 from kubesvm.arrays import Vector
+from kubesvm.data.base import Part, Survey
+from kubesvm.data.fingerprint import fingerprint
+from kubesvm.data.peers import Peers
 from kubesvm.data.scaling import Scaling, fit_scaling
-from kubesvm.data.sources import read_test_data, read_training_data
+from kubesvm.data.sources import open_source
 from kubesvm.data.svmlight import Dataset, format_number
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
-from kubesvm.job import scoring
+from kubesvm.job.conference import conference
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import counted
-from kubesvm.job.world import together
+from kubesvm.job.scoring import warn_of_unknown_labels
 from kubesvm.learners.svc import libsvm_classes, svc_dual
 from kubesvm.model.dual import Dual
 from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.shard import Shard, equal_share
+from kubesvm.parallel.shard import Shard
 from kubesvm.telemetry.display import Display
 
 _SHIFT_MATTERS = ("polynomial", "sigmoid")
@@ -40,52 +43,57 @@ class Problem:
     first_index: int
     shape: tuple[int, int]
     fingerprint: str
+    """Names the training data before scaling. It is the same for any ranks and shares."""
 
 
 def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
-    """Return this rank's part of the problem. Every rank must call this."""
-    with together(comm):
-        problem = _load(plan, comm, display)
-    _check_same_data(problem.fingerprint, plan, comm)
-    return problem
+    """Read this rank's share of the data. Every rank must call this, and if one fails, all do."""
+    with ExitStack() as stack:
+        with conference(comm) as peers:
+            source = stack.enter_context(open_source(plan.train))
+            survey = source.survey(peers) if comm.size > 1 else None
+        shares = _shares(survey, plan, comm) if survey else np.ones(1)
+        with conference(comm) as peers:
+            return _pose(source.read(shares, peers), shares, plan, peers, display)
 
 
-def _load(plan: Plan, comm: Communicator, display: Display) -> Problem:
-    """Read the data, and keep this rank's share. Test data is read now, so that its faults show early."""
-    name = redacted(plan.train)
-    data = read_training_data(plan.train)
-    classes = libsvm_classes(data.labels, name)
+def _shares(survey: Survey, plan: Plan, comm: Communicator) -> Vector:
+    """Return each rank's fraction of the rows, the same on all ranks."""
+    return np.full(comm.size, 1 / comm.size)
+
+
+def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display) -> Problem:
+    """Test data is read now, so that its faults show early."""
+    name, data = redacted(plan.train), part.data
+    classes = libsvm_classes(part.all_labels, name)
     check_format_holds(plan.model_path, classes, scaled=plan.scale != "none")
     test = None
     if plan.test:
-        test = read_test_data(plan.test, data.first_index)
-        scoring.warn_of_unknown_labels(test, classes, display)
-        part = equal_share(test.samples, comm)
-        test = Dataset(part.samples, test.labels[part.rows], test.first_index)
+        with open_source(plan.test, data.first_index) as source:
+            test = source.read(shares, peers)
+        warn_of_unknown_labels(test.all_labels, classes, display)
 
-    rows, features = data.samples.shape
+    rows, features = part.total_rows, data.samples.shape[1]
     kernel = plan.model.kernel.kernel(features)
-    shard, scaling = equal_share(data.samples, comm), None
+    samples, scaling = data.samples, None
     if plan.scale != "none":
-        scaling = fit_scaling(data.samples, plan.scale, shift_matters=kernel.type in _SHIFT_MATTERS)
-        shard = replace(shard, samples=scaling.apply(shard.samples))
+        scaling = fit_scaling(samples, plan.scale, kernel.type in _SHIFT_MATTERS, peers)
+        samples = scaling.apply(samples)
 
-    labels = data.labels[shard.rows]
-    weights = np.ones(len(labels))
+    weights = np.ones(len(data.labels))
     for label, weight in plan.class_weights.items():
         if label not in classes:
             raise InputError(f"the label {format_number(label)} has a weight, but is not in {name}")
-        weights[labels == label] = weight
-    fingerprint = hashlib.sha256(data.labels.tobytes() + data.samples.data.tobytes()).hexdigest()
+        weights[data.labels == label] = weight
     display.note(f"Read {rows:,} samples of {counted(features, 'feature')} from {name}")
-    dual = svc_dual(labels == classes[0], plan.model.c, weights)
     return Problem(
-        dual, shard, test, kernel, classes, scaling, data.first_index, (rows, features), fingerprint
+        dual=svc_dual(data.labels == classes[0], plan.model.c, weights),
+        shard=Shard(samples, part.rows),
+        test=test.data if test else None,
+        kernel=kernel,
+        classes=classes,
+        scaling=scaling,
+        first_index=data.first_index,
+        shape=(rows, features),
+        fingerprint=fingerprint(part, peers),
     )
-
-
-def _check_same_data(fingerprint: str, plan: Plan, comm: Communicator) -> None:
-    fingerprints = comm.concatenate(np.frombuffer(bytes.fromhex(fingerprint), np.uint8)[None])
-    with together(comm):
-        if fingerprint != fingerprints[0].tobytes().hex():
-            raise InputError(f"{redacted(plan.train)} differs from what rank 0 read there")

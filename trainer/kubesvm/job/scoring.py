@@ -6,7 +6,7 @@ import numpy as np
 
 from kubesvm.arrays import Vector
 from kubesvm.backends.cpu.compiling import on_first_compile
-from kubesvm.data.sources import read_test_data
+from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically, writing_to
 from kubesvm.data.svmlight import Dataset, format_number
 from kubesvm.job.report import Score
@@ -18,8 +18,8 @@ from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
 
 
-def warn_of_unknown_labels(data: Dataset, classes: Vector, display: Display) -> None:
-    if len(unknown := np.setdiff1d(data.labels, classes)):
+def warn_of_unknown_labels(labels: Vector, classes: Vector, display: Display) -> None:
+    if len(unknown := np.setdiff1d(labels, classes)):
         known = " and ".join(map(format_number, classes))
         display.warn(
             f"the test data has the label {format_number(unknown[0])}, but the model predicts {known}"
@@ -46,8 +46,8 @@ def predict_file(
             model = load_model(model_location)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
-            data = read_test_data(data_location, model.first_index)
-            warn_of_unknown_labels(data, model.labels, display)
+            data = read_whole(data_location, model.first_index)
+            warn_of_unknown_labels(data.labels, model.labels, display)
             return predict(model, data, threads), data.labels
 
     check_writable(output)

@@ -1,0 +1,48 @@
+"""Labelled data that several readers divide between them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.data.peers import Peers
+from kubesvm.data.svmlight import Dataset
+
+SURVEY_BYTES = 2**18
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A first look at the data, which is the same for every reader."""
+
+    samples: Matrix
+    """Those in about the first `SURVEY_BYTES`. There are none if only comments stand there."""
+    rows: int | None
+    """An estimate of the whole data's rows, if there is one."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One reader's rows, and what it knows of the whole data."""
+
+    data: Dataset
+    """As wide as the whole data."""
+    rows: Indices
+    """Where each sample stands in the whole data, ascending."""
+    total_rows: int
+    all_labels: Vector
+    """The whole data's first label, and then each label that occurs in it."""
+
+
+class Source(ABC):
+    """Every reader must make the same calls. Faults in the data are raised by all of them."""
+
+    @abstractmethod
+    def survey(self, peers: Peers) -> Survey:
+        """Look at the start of the data. This cannot follow `read`."""
+
+    @abstractmethod
+    def read(self, shares: Vector, peers: Peers) -> Part:
+        """Read this reader's part. `shares` holds each reader's fraction, which may be 0."""
+
+    def close(self) -> None:  # noqa: B027 (not every source holds something open)
+        pass
