@@ -174,6 +174,13 @@ spec:
                     default: true
                     description: Set settled variables aside, and check them again before stopping.
                     type: boolean
+                  shares:
+                    default: speed
+                    description: 'How rows are divided among ranks: by their measured speed, or equally.'
+                    enum:
+                    - speed
+                    - equal
+                    type: string
                   cacheMB:
                     maximum: 1073741824
                     minimum: 0

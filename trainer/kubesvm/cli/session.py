@@ -15,6 +15,7 @@ from kubesvm.job.launch import launch
 from kubesvm.job.manifest import MAX_RANKS
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import failure_summary
+from kubesvm.job.tables import rank_tables
 from kubesvm.job.world import live, mpiexec_size, together
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import open_display, printable
@@ -72,7 +73,7 @@ def train_as_planned(
             summary.write_bytes(report.summary())
         if not quiet:
             written = " and ".join(str(path) for path in (plan.model_path, plan.report_path) if path)
-            print_result(*report.lines(), printable(f"Wrote {written}"))
+            print_result(*report.lines(), "", *rank_tables(report.ranks), "", printable(f"Wrote {written}"))
 
     def tell(failure: Failure) -> None:
         if summary:

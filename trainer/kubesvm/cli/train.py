@@ -11,7 +11,7 @@ from kubesvm.cli import STARTED
 from kubesvm.cli.options import Probability, Quiet, Ranks, Threads, output_file, refuse_probabilities
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
-from kubesvm.solver.settings import Algorithm, Projection, Settings
+from kubesvm.solver.settings import Algorithm, Projection, Settings, Shares
 
 _TASK_CODES = {"0": "c-svc", "1": "nu-svc", "2": "one-class", "3": "epsilon-svr", "4": "nu-svr"}
 _KERNEL_CODES = {"0": "linear", "1": "polynomial", "2": "rbf", "3": "sigmoid", "4": "precomputed"}
@@ -69,6 +69,7 @@ def train(
     max_rounds: Annotated[int | None, Option(help="Stop after this many rounds.")] = None,
     time_limit: Annotated[float | None, Option(help="Stop after this many seconds of training.")] = None,
     seed: Annotated[int, Option(help="The seed of every random choice.")] = Settings.seed,
+    shares: Annotated[Shares, Option(help="How rows are divided among ranks.")] = Settings.shares,
     threads: Threads = None,
     ranks: Ranks = None,
     quiet: Quiet = False,

@@ -22,7 +22,7 @@ from pydantic.alias_generators import to_camel
 
 from kubesvm.data import uri
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings
+from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings, Shares
 
 MAX_RANKS = 1024
 MAX_POOLS = 32
@@ -145,6 +145,10 @@ class SolverSpec(Section):
     shrinking: bool = Field(
         default=Settings.shrinking,
         description="Set settled variables aside, and check them again before stopping.",
+    )
+    shares: Shares = Field(
+        default=Settings.shares,
+        description="How rows are divided among ranks: by their measured speed, or equally.",
     )
     cache_mb: float | None = Field(
         default=None,

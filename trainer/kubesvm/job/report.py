@@ -38,12 +38,14 @@ class Score(_Record):
 
 class RankReport(_Record):
     rank: int
+    host: str
     rows: int
     threads: int
     kernel_evaluations: int
     cache_hits: int
     cache_misses: int
     cache_bytes: int
+    peak_memory_bytes: int
     seconds: dict[Phase, float]
 
 

@@ -3,22 +3,19 @@
 import time
 from dataclasses import replace
 
-import numpy as np
-
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.job import scoring
+from kubesvm.job.census import gather_rank_reports
 from kubesvm.job.plan import Plan
 from kubesvm.job.problem import load_problem
-from kubesvm.job.report import RankReport, Report, Seconds
+from kubesvm.job.report import Report, Seconds
 from kubesvm.job.world import together
 from kubesvm.learners.svc import svc_model
 from kubesvm.model.files import encode_model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.loop import solve
 from kubesvm.telemetry.display import Display
-from kubesvm.telemetry.record import PHASES, Telemetry
-
-_COUNTERS = ("rows", "threads", "kernel_evaluations", "cache_hits", "cache_misses", "cache_bytes")
+from kubesvm.telemetry.record import Telemetry
 
 
 def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report]:
@@ -55,19 +52,6 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         rows=problem.shape[0],
         features=problem.shape[1],
         test=scoring.score(predictions, problem.test.labels, comm) if problem.test else None,
-        ranks=_rank_reports(telemetry, comm),
+        ranks=gather_rank_reports(telemetry, comm),
         seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
     )
-
-
-def _rank_reports(telemetry: Telemetry, comm: Communicator) -> list[RankReport]:
-    counts = comm.concatenate(np.array([[getattr(telemetry, name) for name in _COUNTERS]], np.int64))
-    seconds = comm.stack(np.array([telemetry.seconds[phase] for phase in PHASES]))
-    return [
-        RankReport(
-            rank=rank,
-            seconds=dict(zip(PHASES, seconds[rank].tolist(), strict=True)),
-            **dict(zip(_COUNTERS, counts[rank].tolist(), strict=True)),
-        )
-        for rank in range(comm.size)
-    ]
