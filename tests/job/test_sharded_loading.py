@@ -177,8 +177,9 @@ def test_the_line_limit_is_exact(tmp_path, monkeypatch, start, weights):
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 @pytest.mark.parametrize("weights", [[1, 1, 1, 1], [0, 7, 2, 1]])
-def test_a_sorted_file_is_dealt_by_the_shares(large, suffix, weights):
+def test_a_sorted_file_is_dealt_by_the_shares(large, monkeypatch, suffix, weights):
     path = written(large.with_name(f"sorted{suffix}"), large.read_bytes())
+    monkeypatch.setattr(blocks, "_FIRST_ROUND", 2)
     for part, share in zip(load(plan_of(path, path), weights), np.divide(weights, sum(weights)), strict=True):
         assert len(part.shard.rows) == len(part.test.labels) == pytest.approx(40_000 * share, rel=0.01)
         assert np.sum(part.dual.linear < 0) == pytest.approx(10_000 * share, abs=100)
@@ -257,7 +258,7 @@ def test_ranks_must_read_the_same_data(tmp_path, monkeypatch, suffix, change, ro
     written(other, change(table(999)))
     odd = plan_of(other, same) if role == "train" else plan_of(same, other)
     outcomes = load([plan_of(same, same), plan_of(same, same), odd], [1, 1, 1])
-    assert outcomes == [f"rank 2: {same} differs from what rank 0 read there"] * 3
+    assert outcomes == [f"rank 2: {other} differs from what rank 0 read there"] * 3
 
 
 def test_faults_that_not_every_rank_meets_end_all(large, tmp_path):

@@ -15,6 +15,9 @@ from kubesvm.data.content import Content
 BLOCKS_EACH = 256
 """The blocks that a round deals to the average reader. Its share is met to within one of them."""
 
+_FIRST_ROUND = 16
+"""The most of a stream that the first round covers, in full blocks. It is read ahead, to learn its size."""
+
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 """2⁶⁴ over the golden ratio. Its successive multiples fall evenly, and follow no period of the data."""
 
@@ -34,11 +37,13 @@ def own_ranges(content: Content, shares: Vector, rank: int) -> Iterator[tuple[in
     """
     count = BLOCKS_EACH * len(shares)
     own = deal(count, shares, rank).tolist()
-    known = content.size or len(content.read(0, svmlight.BLOCK))
+    if len(shares) == 1:
+        known = count * svmlight.BLOCK  # nothing is gained from smaller blocks
+    else:
+        known = content.size or len(content.read(0, _FIRST_ROUND * svmlight.BLOCK))
     offset = 0
     while own:
-        even = max(known, offset) // count + 1
-        length = svmlight.BLOCK if len(shares) == 1 else min(svmlight.BLOCK, even)
+        length = min(svmlight.BLOCK, max(known, offset) // count + 1)
         for block in own:
             start = offset + block * length
             if not content.advance(start):

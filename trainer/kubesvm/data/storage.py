@@ -87,7 +87,7 @@ def writing_to(path: Path) -> Iterator[None]:
         raise InputError(f"cannot write {path}: {_cause(error)}") from error
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """Whether `path` is something like /dev/stdout or a pipe, which must be written and not replaced."""
     return path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo() or path.is_char_device()
 
@@ -101,7 +101,7 @@ def check_writable(path: Path) -> None:
     with writing_to(path):
         if path.is_dir():
             raise InputError(f"cannot write {path}: it is a folder")
-        if not _is_stream(path):
+        if not is_stream(path):
             draft = _draft_of(path)
             draft.touch(exist_ok=False)
             draft.unlink()
@@ -110,7 +110,7 @@ def check_writable(path: Path) -> None:
 @contextmanager
 def write_atomically(path: Path) -> Iterator[BinaryIO]:
     """Give a file that takes the place of `path`, complete and on disk, if the context ends well."""
-    if _is_stream(path):
+    if is_stream(path):
         with path.open("ab") as stream:
             yield stream
         return

@@ -48,7 +48,7 @@ class Parser:
     def __init__(self, first_index: int | None) -> None:
         self._first_index = first_index
         # Bytearrays grow in place, so the data is never held twice.
-        self._labels, self._lengths, self._indices, self._values = (bytearray() for _ in range(4))
+        self._labels, self._row_starts, self._indices, self._values = (bytearray() for _ in range(4))
 
     def add(self, text: bytes) -> tuple[int, int]:
         """Return the number of samples and of lines in `text`, or raise its first `LineFault`."""
@@ -59,8 +59,9 @@ class Parser:
         indices, values, lines = _fields(text, self._first_index or 0)
         is_feature = indices >= 0
         row_starts = np.flatnonzero(~is_feature)
+        held = len(self._values) // 8
         self._labels += values[row_starts].data
-        self._lengths += (np.diff(row_starts, append=len(indices)) - 1).astype(np.int64).data
+        self._row_starts += (row_starts + np.arange(held, held - len(row_starts), -1, dtype=np.int64)).data
         self._indices += indices[is_feature].data
         self._values += values[is_feature].data
         return len(row_starts), lines
@@ -76,11 +77,11 @@ class Parser:
     def dataset(self, extent: Indices) -> Dataset:
         """Finish, with a CSR array for data whose lowest and highest indices are those in `extent`."""
         first_index = int(extent.min(initial=1)) if self._first_index is None else self._first_index
-        indices, lengths = np.frombuffer(self._indices, np.int32), np.frombuffer(self._lengths, np.int64)
+        indices, starts = np.frombuffer(self._indices, np.int32), np.frombuffer(self._row_starts, np.int64)
         indices -= first_index
-        bounds = np.zeros(len(lengths) + 1, np.int32 if len(indices) < 2**31 else np.int64)
-        np.cumsum(lengths, out=bounds[1:])
-        shape = len(lengths), int(extent.max(initial=first_index)) - first_index + 1
+        bounds = np.full(len(starts) + 1, len(indices), np.int32 if len(indices) < 2**31 else np.int64)
+        bounds[:-1] = starts
+        shape = len(starts), int(extent.max(initial=first_index)) - first_index + 1
         samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=shape)
         samples.eliminate_zeros()
         return Dataset(samples, self.labels(), first_index)

@@ -45,8 +45,10 @@ class Text(Source):
         size = content.likely_size()
         estimate = round(rows * size / len(text)) if rows and size else _UNKNOWN
         signature = [zlib.crc32(text), *(content.signature() if content.size else [])]
-        signatures, estimates = peers.gather(np.array(signature, np.int64), np.array([estimate], np.int64))
-        self._check_same(signatures)
+        names, signatures, estimates = peers.gather(
+            _encoded(self._name), np.array(signature, np.int64), np.array([estimate], np.int64)
+        )
+        _check_same(names, signatures)
         estimate = int(estimates[0][0])
         return Survey(parser.dataset(parser.extent()).samples, None if estimate == _UNKNOWN else estimate)
 
@@ -54,19 +56,20 @@ class Text(Source):
         parser = Parser(self._first_index)
         own = self._parse(parser, shares, peers.rank) if shares[peers.rank] else _Reading()
         self.close()
-        tables, signatures, faults, causes, extents, first_labels, labels = peers.gather(
+        names, tables, signatures, faults, causes, extents, first_labels, labels = peers.gather(
+            _encoded(self._name),
             np.array(own.blocks, _BLOCK),
             np.array(own.signature, np.int64),
             np.array(own.fault, np.int64),
-            np.frombuffer(own.cause.encode(errors="replace"), np.uint8),
+            _encoded(own.cause),
             parser.extent(),
             parser.labels()[:1],
             np.unique(parser.labels()),
         )
         blocks = np.concatenate(tables)
         blocks = blocks[np.argsort(blocks["start"])]
-        self._check_same(signatures)
-        self._raise_earliest(faults, [cause.tobytes().decode() for cause in causes], blocks)
+        _check_same(names, signatures)
+        self._raise_earliest(faults, list(map(_decoded, causes)), blocks)
         blocks = blocks[blocks["rows"] > 0]
         if not len(blocks):
             raise InputError(f"{self._name} holds no samples")
@@ -102,12 +105,6 @@ class Text(Source):
             own.fault, own.cause = [start, _UNKNOWN], str(error)
         return own
 
-    def _check_same(self, signatures: list[Array]) -> None:
-        known = [(rank, signature.tolist()) for rank, signature in enumerate(signatures) if len(signature)]
-        for rank, signature in known:
-            if signature != known[0][1]:
-                raise InputError(f"rank {rank}: {self._name} differs from what rank {known[0][0]} read there")
-
     def _raise_earliest(self, faults: list[Array], causes: list[str], blocks: Array) -> None:
         """Every block before the earliest fault has been parsed, so its lines can be counted."""
         if not any(causes):
@@ -117,6 +114,22 @@ class Text(Source):
             raise InputError(causes[0] if causes[rank] == causes[0] else f"rank {rank}: {causes[rank]}")
         first_line = 1 + int(blocks["lines"][blocks["start"] < start].sum())
         raise LineFault(lines, causes[rank]).located(self._name, first_line)
+
+
+def _encoded(words: str) -> Array:
+    return np.frombuffer(words.encode(errors="replace"), np.uint8)
+
+
+def _decoded(words: Array) -> str:
+    return words.tobytes().decode()
+
+
+def _check_same(names: list[Array], signatures: list[Array]) -> None:
+    ranks = [rank for rank, signature in enumerate(signatures) if len(signature)]
+    for rank in ranks:
+        if not np.array_equal(signatures[rank], signatures[ranks[0]]):
+            name = _decoded(names[rank])
+            raise InputError(f"rank {rank}: {name} differs from what rank {ranks[0]} read there")
 
 
 def _row_numbers(blocks: Array, rank: int) -> Indices:
