@@ -128,7 +128,7 @@ def _pod(job: TrainingJob, spec: ClusterSpec, pool: WorkerPool, settings: Settin
         "nodeSelector": pool.node_selector,
         "subdomain": job.child_name(),
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": 3 * GRACE_SECONDS,
+        "terminationGracePeriodSeconds": 2 * GRACE_SECONDS + 10,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
         "securityContext": {

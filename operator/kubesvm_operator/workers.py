@@ -10,7 +10,7 @@ from kubesvm.pod.contract import GRACE_SECONDS, Exit
 from kubesvm_operator.resource import CONTAINER, JOB, POD, POOL_LABEL, ClusterSpec, Manifest
 from kubesvm_operator.status import Phase, State
 
-SETTLING = timedelta(seconds=3 * GRACE_SECONDS)
+SETTLING = timedelta(seconds=GRACE_SECONDS + 5)
 """How long to wait for the pod that caused a failure to show it, when its peers already have."""
 
 _INDEX = "batch.kubernetes.io/job-completion-index"
@@ -21,6 +21,7 @@ _REASONS: dict[int, str] = {
     Exit.START_TIMED_OUT: "StartTimedOut",
     Exit.PEER_FAILED: _LOST,
     Exit.STOPPED: _LOST,
+    Exit.CONTACT_LOST: _LOST,
 }
 
 

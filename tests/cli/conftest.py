@@ -1,11 +1,14 @@
+import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-BIN = Path(sys.executable).parent
+from tests.cli.jobs import BIN, processes_here
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +38,41 @@ def kubesvm(command):
         return result
 
     return run
+
+
+@pytest.fixture
+def start(missing):
+    """Start a command with its output in one pipe. What is left of it after the test is killed."""
+    if not Path("/proc/self/cwd").exists():
+        missing("finding a job's processes needs /proc")
+    started = []
+
+    def start(words, **variables):
+        process = subprocess.Popen(
+            list(map(str, words)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env=os.environ | {name: str(value) for name, value in variables.items()},
+            preexec_fn=_hear_stop_signals,
+        )
+        started.append(process)
+        return process
+
+    yield start
+    for pid in processes_here():
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    for process in started:
+        with process:
+            pass
+
+
+def _hear_stop_signals():
+    """A background shell ignores SIGINT, and nohup SIGHUP."""
+    for number in signal.SIGINT, signal.SIGHUP:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture

@@ -1,26 +1,12 @@
-import json
 import os
-import re
-import signal
 import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pytest
 
+from tests.cli.jobs import manifest, read_json
+
 DIGITS = Path(__file__).parents[2] / "examples/digits.yaml"
-
-
-def manifest(**spec):
-    job = {"apiVersion": "kubesvm.io/v1alpha1", "kind": "SVMTrainingJob", "spec": spec}
-    Path("job.json").write_text(json.dumps(job))
-    return "job.json"
-
-
-def read_json(path):
-    return json.loads(Path(path).read_text())
 
 
 def test_the_example_trains_on_two_ranks_with_nothing_on_the_path(kubesvm):
@@ -119,93 +105,6 @@ def test_rank_0_reports_what_only_another_rank_found(command, content, message):
     words = [*command(*run, "sets=a", mpiexec=1), ":", "-n", "1", *command(*run, "sets=b")]
     result = subprocess.run(words, capture_output=True, text=True, timeout=900)
     assert (result.returncode, result.stdout + result.stderr) == (2, f"error: rank 1: {message}\n")
-
-
-def processes_here():
-    """Map each other live process that works in this test's folder to its rank, or to None."""
-    found = {}
-    for entry in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if int(entry.name) != os.getpid() and (entry / "cwd").readlink() == Path.cwd():
-                variables = (entry / "environ").read_bytes().split(b"\0")
-                ranks = [int(item[9:]) for item in variables if item.startswith(b"PMI_RANK=")]
-                found[int(entry.name)] = ranks[0] if ranks else None
-    return found
-
-
-ENDINGS = {
-    "Ctrl-C": (1, None, signal.SIGINT, "stopped by SIGINT"),
-    "SIGTERM": (1, None, signal.SIGTERM, "stopped by SIGTERM"),
-    "Ctrl-C with two ranks": (2, None, signal.SIGINT, "stopped by SIGINT"),
-    "a rank is stopped": (2, 1, signal.SIGTERM, "rank 1: stopped by SIGTERM"),
-    "a rank is killed": (
-        2,
-        1,
-        signal.SIGKILL,
-        "a rank was killed by signal 9; it may have run out of memory",
-    ),
-    "the launcher is killed": (2, None, signal.SIGKILL, None),
-}
-
-
-@pytest.fixture
-def slow_job(command, missing):
-    """Start a job that would run for hours, and return once it is training."""
-    if not Path("/proc/self/cwd").exists():
-        missing("finding a job's processes needs /proc")
-    rng = np.random.default_rng(0)
-    Path("data").write_text("".join(f"{rng.integers(2)} 1:{a} 2:{b}\n" for a, b in rng.random((20_000, 2))))
-    job = manifest(
-        data={"train": "data"},
-        model={"c": 1e6, "kernel": {"gamma": 300}},
-        solver={"workingSet": 2},
-        output="o",
-    )
-
-    def start(*options, mpiexec=None):
-        process = subprocess.Popen(
-            command("run", job, *options, mpiexec=mpiexec),
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell ignores it
-        )
-        assert any(line.startswith("round") for line in process.stdout)
-        return process
-
-    yield start
-    for pid in processes_here():
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
-
-
-def last_words(process):
-    """Wait for every process of the job to end, and return what it printed other than progress."""
-    output, _ = process.communicate(timeout=120)
-    deadline = time.monotonic() + 120
-    while processes_here() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert processes_here() == {}
-    assert list(Path("o").iterdir()) == []
-    return [line for line in output.splitlines() if not line.startswith(("round", "Compiling"))]
-
-
-@pytest.mark.parametrize(("ranks", "victim", "number", "message"), ENDINGS.values(), ids=ENDINGS)
-def test_a_signal_leaves_one_message_no_model_and_no_process(slow_job, ranks, victim, number, message):
-    process = slow_job("--ranks", ranks)
-    pids = {rank: pid for pid, rank in processes_here().items()} | {None: process.pid}
-    shared_memory = re.findall(r"/dev/shm/\w+", Path(f"/proc/{pids.get(0, process.pid)}/maps").read_text())
-    os.kill(pids[victim], number)
-    assert last_words(process) == ([f"error: {message}"] if message else [])
-    assert process.returncode == (1 if message else -number)
-    assert not any(map(os.path.exists, shared_memory))
-
-
-def test_sigterm_to_every_rank_of_a_pod_gives_one_message(slow_job):
-    process = slow_job("--summary", "summary", mpiexec=2)
-    process.terminate()
-    assert last_words(process) == ["error: stopped by SIGTERM"]
-    assert read_json("summary") == {"error": "stopped by SIGTERM"}
 
 
 @pytest.mark.parametrize("file", ["job.json", "data", "out/job/model.npz"])

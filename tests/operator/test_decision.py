@@ -72,6 +72,11 @@ CASES = {
         "Failed WorkerLost",
         "lost contact",
     ),
+    "a rank is frozen": (
+        children([exited(Exit.CONTACT_LOST, {"error": "lost contact with rank 1"}), RUNNING, RUNNING]),
+        "Failed WorkerLost",
+        "with rank 1",
+    ),
     "it ran out of memory": (
         children([LOST, RUNNING, exited(137, reason="OOMKilled")]),
         "Failed OutOfMemory",

@@ -201,6 +201,12 @@ spec:
                     type: number
                     description: Stop after this many seconds of training, with a model that is marked as not converged.
                     minimum: 0
+                  checkpointSeconds:
+                    default: 30.0
+                    description: Seconds between checkpoints. With 0, one is written only when the job is told to
+                      stop.
+                    minimum: 0
+                    type: number
                   seed:
                     default: 0
                     description: The seed of every random choice.

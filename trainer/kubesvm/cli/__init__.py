@@ -8,7 +8,8 @@ STARTED = time.time()
 
 
 def main() -> None:
-    from kubesvm.job.failure import Stopped, raise_on_signals
+    from kubesvm.job.failure import Stopped
+    from kubesvm.job.stopping import raise_on_signals
 
     sys.stderr = sys.stderr or io.StringIO()  # it is None if the caller closed it
     try:

@@ -19,9 +19,9 @@ def predict(
     """Predict labels and print the accuracy, as svm-predict does."""
     from kubesvm.cli.session import print_failure, print_result
     from kubesvm.job.checks import checked_options
+    from kubesvm.job.life import live
     from kubesvm.job.manifest import SolverSpec
     from kubesvm.job.scoring import predict_file
-    from kubesvm.job.world import live
     from kubesvm.parallel.communicator import Communicator
     from kubesvm.telemetry import display
 

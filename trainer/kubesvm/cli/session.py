@@ -10,13 +10,14 @@ from kubesvm.data.storage import writing_to
 from kubesvm.data.uri import local_path
 from kubesvm.errors import InputError
 from kubesvm.job.execution import execute
-from kubesvm.job.failure import Failure, ignore_signals
+from kubesvm.job.failure import Failure
 from kubesvm.job.launch import launch
+from kubesvm.job.life import live, mpiexec_size
 from kubesvm.job.manifest import MAX_RANKS
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import failure_summary
 from kubesvm.job.tables import rank_tables
-from kubesvm.job.world import live, mpiexec_size, together
+from kubesvm.job.world import together
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import open_display, printable
 
@@ -61,8 +62,7 @@ def train_as_planned(
         with open_display(plan.solver.tolerance, quiet or comm.rank > 0) as display:
             needs_ranks = plan.ranks > 1 and not mpiexec_size()
             report = launch(plan, display) if needs_ranks else execute(plan, comm, display)
-            ignore_signals()  # the model is published
-            if comm.rank > 0:
+            if report is None:
                 return
             if not report.converged:
                 display.warn(

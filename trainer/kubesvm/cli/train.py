@@ -68,6 +68,9 @@ def train(
     entering: Annotated[int | None, Option(help="New variables in a round. [default: automatic]")] = None,
     max_rounds: Annotated[int | None, Option(help="Stop after this many rounds.")] = None,
     time_limit: Annotated[float | None, Option(help="Stop after this many seconds of training.")] = None,
+    checkpoint_seconds: Annotated[
+        float | None, Option(help="Seconds between checkpoints, or 0 for none. [default: 30]")
+    ] = None,
     seed: Annotated[int, Option(help="The seed of every random choice.")] = Settings.seed,
     shares: Annotated[Shares, Option(help="How rows are divided among ranks.")] = Settings.shares,
     threads: Threads = None,

@@ -1,17 +1,21 @@
 """How a run fails: with one message and one exit status, on however many ranks."""
 
+import math
 import os
-import signal
 import traceback
-from types import FrameType
-from typing import NoReturn
+from collections.abc import Sequence
+from contextlib import suppress
 
 from kubesvm.errors import InputError
 
 BAD_INPUT, OTHER = 2, 1
 """Exit statuses. The operator does not retry the first."""
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+LOST, DIED = "lost contact with rank", "ended unexpectedly"
+"""The words by which a launcher or a pod's supervisor recognises these two causes."""
+
+SILENCE_SECONDS = 30.0
+_SILENCE_VARIABLE = "KUBESVM_SILENCE_SECONDS"
 
 
 class Failure(Exception):
@@ -43,18 +47,17 @@ def as_failure(error: BaseException) -> Failure:
     return Failure(f"unexpected {type(error).__name__}: {error} (KUBESVM_TRACEBACK=1 shows where)")
 
 
-def raise_on_signals() -> None:
-    """Raise `Stopped` in the main thread at the first stop signal, and let nothing disturb the clean-up."""
+def silence_limit() -> float:
+    """Return for how many seconds a rank may be silent before it counts as lost."""
+    text = os.environ.get(_SILENCE_VARIABLE, "").strip() or SILENCE_SECONDS
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise InputError(
+        f"the environment variable {_SILENCE_VARIABLE} is {text!r}; it must be a positive number"
+    )
 
-    def stop(number: int, _: FrameType | None) -> NoReturn:
-        ignore_signals()
-        raise Stopped(f"stopped by {signal.Signals(number).name}")
 
-    for number in STOP_SIGNALS:
-        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, stop)
-
-
-def ignore_signals() -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def lost_contact(ranks: Sequence[int], seconds: float) -> Failure:
+    others = f" and {len(ranks) - 1} more" if len(ranks) > 1 else ""
+    return Failure(f"{LOST} {ranks[0]}{others}: frozen or cut off for {seconds:g} s")

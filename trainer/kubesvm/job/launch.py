@@ -5,24 +5,30 @@ import os
 import pickle
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 from kubesvm.errors import InputError
 from kubesvm.job import rank
-from kubesvm.job.failure import Failure
+from kubesvm.job.failure import DIED, Failure
+from kubesvm.job.life import NEEDS_MPI
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import Report
-from kubesvm.job.world import NEEDS_MPI
+from kubesvm.job.stopping import STOP_SECONDS, WISH, ignore_signals
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Progress
 
 _SECONDS_TO_END = 5.0
+_HYDRA_WORDS = ("[mpiexec@", "YOUR APPLICATION", "This typically refers", "Please see the FAQ")
+_RANK = (sys.executable, "-P", "-m", rank.__name__)  # -P keeps the user's modules from shadowing ours
 
 
 def launch(plan: Plan, display: Display) -> Report:
@@ -31,8 +37,7 @@ def launch(plan: Plan, display: Display) -> Report:
         if location.startswith(("/dev/std", "/dev/fd/")) or Path(location).is_fifo():
             raise InputError(f"{location} is a stream, which several ranks cannot share; use a file")
     with subprocess.Popen(
-        # -P keeps modules in the user's folder from shadowing ours.
-        [_mpiexec(), "-n", str(plan.ranks), sys.executable, "-P", "-m", rank.__name__],
+        [_mpiexec(), "-print-all-exitcodes", "-n", str(plan.ranks), *_RANK],
         env=os.environ | {rank.PLAN_VARIABLE: pickle.dumps(plan).hex()},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
@@ -41,9 +46,11 @@ def launch(plan: Plan, display: Display) -> Report:
         start_new_session=True,  # Ctrl-C reaches this process only
     ) as process:
         try:
+            assert process.stdin
             assert process.stdout
-            return _follow(process.stdout, display)
+            return _follow(process.stdout, partial(_pass_on, process.stdin.fileno()), display)
         finally:
+            ignore_signals()
             try:
                 process.communicate(timeout=_SECONDS_TO_END)  # closes rank 0's input, which ends the ranks
             except subprocess.TimeoutExpired:
@@ -59,13 +66,21 @@ def _mpiexec() -> str:
     return program
 
 
-def _follow(output: Iterable[str], display: Display) -> Report:
+def _pass_on(pipe: int, number: int) -> None:
+    """Hydra would not pass on SIGHUP, so a signal goes to rank 0 as a byte."""
+    with suppress(BrokenPipeError):
+        os.write(pipe, bytes([number]))
+
+
+def _follow(output: Iterable[str], pass_on: Callable[[int], None], display: Display) -> Report:
     """Pass rank 0's events on. What MPI prints is shown only if it is all that explains a failure."""
     report, failure = None, None
     other: deque[str] = deque(maxlen=40)
     for line in output:
         _, mark, event = line.partition(rank.EVENT_MARK)
         match json.loads(event) if mark else None:
+            case ["listening", _]:
+                WISH.defer(pass_on, STOP_SECONDS + _SECONDS_TO_END, insistent=True)
             case ["note", text]:
                 display.note(text)
             case ["warning", text]:
@@ -73,6 +88,7 @@ def _follow(output: Iterable[str], display: Display) -> Report:
             case ["progress", fields]:
                 display.progress(Progress(**fields))
             case ["report", fields]:
+                ignore_signals()  # the model is published
                 report = Report.model_validate(fields)
             case ["failure", [message, status]]:
                 failure = failure or Failure(message, status)
@@ -86,8 +102,18 @@ def _follow(output: Iterable[str], display: Display) -> Report:
 
 
 def _death(last_lines: deque[str]) -> str:
-    if killed := re.search(r"signal (\d+)", "\n".join(last_lines)):
-        hint = "; it may have run out of memory" if killed[1] == "9" else ""
-        return f"a rank was killed by signal {killed[1]}{hint}"
-    said = [line for line in last_lines if not line.startswith("=")]
-    return f"a rank ended unexpectedly: {said[-1]}" if said else "a rank ended unexpectedly"
+    """A rank's witness says which rank ended first, and Hydra's list of wait statuses says how."""
+    text = "\n".join(last_lines)
+    said = [line for line in last_lines if not line.startswith(("=", "error: ", *_HYDRA_WORDS))]
+    cause = f": {said[-1]}" if said else ""
+    verdict = re.search(rf"error: (rank (\d+) {DIED}|.+)", text)
+    if not verdict:
+        return f"a rank {DIED}{cause}"
+    if not verdict[2]:
+        return verdict[1]
+    codes = re.search(r"Exit codes: \S+ ([\d,]+)", text)
+    status = int(codes[1].split(",")[int(verdict[2])]) if codes else 0
+    if not os.WIFSIGNALED(status):
+        return f"{verdict[1]}{cause}"
+    hint = "; it may have run out of memory" if os.WTERMSIG(status) == signal.SIGKILL else ""
+    return f"rank {verdict[2]} was killed by signal {os.WTERMSIG(status)}{hint}"

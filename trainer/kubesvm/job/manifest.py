@@ -175,6 +175,11 @@ class SolverSpec(Section):
         gt=0,
         description="Stop after this many seconds of training, with a model that is marked as not converged.",
     )
+    checkpoint_seconds: float = Field(
+        default=30.0,
+        ge=0,
+        description="Seconds between checkpoints. With 0, one is written only when the job is told to stop.",
+    )
     seed: int = Field(
         default=Settings.seed, ge=0, le=2**32 - 1, description="The seed of every random choice."
     )
@@ -188,7 +193,7 @@ class SolverSpec(Section):
         return entering
 
     def settings(self) -> Settings:
-        return Settings(**self.model_dump())
+        return Settings(**self.model_dump(exclude={"checkpoint_seconds"}))
 
 
 class Resources(Section):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kubesvm.data.storage import is_stream
 from kubesvm.data.uri import local_path, locate
 from kubesvm.job.manifest import ModelSpec, Scale, SolverSpec, SVMTrainingJob
 
@@ -25,6 +26,15 @@ class Plan:
     """When the command started, in seconds of `time.time`."""
     class_weights: dict[float, float] = field(default_factory=dict)
     """The factor on C for each label that has one."""
+
+    @property
+    def checkpoint_folder(self) -> Path | None:
+        """It is beside the model. A model that goes to a stream has no such place."""
+        if self.report_path:
+            return self.model_path.with_name("checkpoints")
+        if is_stream(self.model_path):
+            return None
+        return self.model_path.with_name(f"{self.model_path.name}.checkpoints")
 
 
 def plan_job(

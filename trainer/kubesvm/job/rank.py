@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from kubesvm.job.execution import execute
-from kubesvm.job.world import live
+from kubesvm.job.life import live
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Progress
@@ -37,17 +37,18 @@ class _Relay(Display):
         _send("progress", asdict(progress))
 
 
-def _stop_with_launcher() -> None:
-    """The launcher holds rank 0's input open for as long as it lives."""
-    os.read(0, 1)
+def _obey_launcher() -> None:
+    """The launcher holds rank 0's input open for as long as it lives, and writes its signals there."""
+    while number := os.read(0, 1):
+        os.kill(os.getpid(), number[0])
     os.kill(os.getpid(), signal.SIGKILL)  # mpiexec then ends the other ranks
 
 
 def _work(comm: Communicator) -> None:
     if comm.rank == 0:
-        threading.Thread(target=_stop_with_launcher, daemon=True).start()
-    report = execute(pickle.loads(bytes.fromhex(os.environ[PLAN_VARIABLE])), comm, _Relay())
-    if comm.rank == 0:
+        threading.Thread(target=_obey_launcher, daemon=True).start()
+        _send("listening", None)
+    if report := execute(pickle.loads(bytes.fromhex(os.environ[PLAN_VARIABLE])), comm, _Relay()):
         _send("report", report.model_dump())
 
 

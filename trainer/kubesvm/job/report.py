@@ -58,6 +58,7 @@ class Report(_Record):
     support_vectors: int
     bounded_support_vectors: int
     rounds: int
+    resumed_at_round: int | None = None
     algorithm: str
     precision: str
     type: Literal["c-svc"]

@@ -7,35 +7,41 @@ from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.job import scoring
 from kubesvm.job.census import gather_rank_reports
 from kubesvm.job.plan import Plan
-from kubesvm.job.problem import load_problem
+from kubesvm.job.problem import Problem, load_problem
 from kubesvm.job.report import Report, Seconds
+from kubesvm.job.resumable import solve_resumably
 from kubesvm.job.world import together
 from kubesvm.learners.svc import svc_model
 from kubesvm.model.files import encode_model
+from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.solver.loop import solve
+from kubesvm.solver.solution import Solution
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Telemetry
 
 
-def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report]:
-    """Return the content of the model file, which only rank 0 gets, and the report."""
+def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report] | None:
+    """Return the content of the model file and the report, on rank 0 only."""
     with on_first_compile(display.compiling):
         telemetry = Telemetry(on_round=display.progress)
         problem = load_problem(plan, comm, display)
         telemetry.lap("load")
 
         started = time.perf_counter()
-        solution = solve(problem.dual, problem.shard, problem.kernel, plan.solver.settings(), comm, telemetry)
+        solution, resumed_at = solve_resumably(plan, problem, comm, telemetry, display)
         seconds = time.perf_counter() - started
 
-        with together(comm):
-            model, _ = svc_model(solution, problem.kernel, problem.classes)
-            model = replace(model, scaling=problem.scaling, first_index=problem.first_index)
-            content = encode_model(model, plan.model_path) if comm.rank == 0 else b""
-            if problem.test:
+        model, score = None, None
+        if problem.test:
+            with together(comm):
+                model = _model(solution, problem)
                 predictions = scoring.predict(model, problem.test, telemetry.threads)
-    return content, Report(
+            score = scoring.score(predictions, problem.test.labels, comm)
+    if comm.rank > 0:
+        gather_rank_reports(telemetry, comm)
+        return None
+    model = model or _model(solution, problem)
+    return encode_model(model, plan.model_path), Report(
         converged=solution.converged,
         ending=solution.ending,
         objective=solution.objective,
@@ -44,6 +50,7 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         support_vectors=len(solution.support),
         bounded_support_vectors=solution.bounded,
         rounds=solution.rounds,
+        resumed_at_round=resumed_at,
         algorithm=solution.algorithm,
         precision=solution.precision,
         type=plan.model.type,
@@ -51,7 +58,12 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         kernel=problem.kernel,
         rows=problem.shape[0],
         features=problem.shape[1],
-        test=scoring.score(predictions, problem.test.labels, comm) if problem.test else None,
+        test=score,
         ranks=gather_rank_reports(telemetry, comm),
         seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
     )
+
+
+def _model(solution: Solution, problem: Problem) -> Model:
+    model, _ = svc_model(solution, problem.kernel, problem.classes)
+    return replace(model, scaling=problem.scaling, first_index=problem.first_index)

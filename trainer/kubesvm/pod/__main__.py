@@ -11,6 +11,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from kubesvm.job.failure import LOST
 from kubesvm.pod import kernels
 from kubesvm.pod.contract import PORT, TERMINATION_LOG, Exit, PodError
 from kubesvm.pod.processes import task
@@ -59,7 +60,10 @@ def main() -> Exit:
             os.environ.update(kernels.unpack(kernels.BAKED, Path(cache)))
             _log.info("kernels for %s", os.environ.get("NUMBA_CPU_NAME", "this CPU will be built"))
             status = asyncio.run(_supervise(seat, options.command))
-        if status and rank > 0 and not (report.exists() and report.stat().st_size):
+        words = report.read_text(errors="replace") if status and report.exists() else ""
+        if status == Exit.FAILED and LOST in words:
+            return Exit.CONTACT_LOST
+        if status and rank > 0 and not words:
             raise PodError(Exit.PEER_FAILED, "another rank failed; rank 0 has the log")
     except PodError as error:
         _log.error("%s", error)

@@ -3,6 +3,7 @@
 from enum import IntEnum
 
 from kubesvm.job import failure
+from kubesvm.job.stopping import STOP_SECONDS
 
 PORT = 29500
 """Where rank 0's supervisor waits for the others."""
@@ -10,8 +11,8 @@ PORT = 29500
 TERMINATION_LOG = "/dev/termination-log"
 """Kubernetes copies this file into the pod's status. It holds the report, or `{"error": MESSAGE}`."""
 
-GRACE_SECONDS = 10
-"""How long a process that was asked to stop may take. A pod may have to wait for two in turn."""
+GRACE_SECONDS = STOP_SECONDS + 5
+"""How long a process that was asked to stop may take, with a checkpoint. A pod may wait for two in turn."""
 
 
 class Exit(IntEnum):
@@ -24,6 +25,8 @@ class Exit(IntEnum):
     """The cause lies in another pod, whose status may tell more."""
     START_TIMED_OUT = 4
     STOPPED = 5
+    CONTACT_LOST = 6
+    """This pod's trainer found another rank frozen or cut off."""
 
 
 class PodError(Exception):

@@ -5,10 +5,11 @@ import json
 import socket
 from typing import Any
 
+from kubesvm.job.failure import LOST
 from kubesvm.pod.contract import Exit, PodError
 
 # The peer's kernel answers these probes, so a busy pod is never taken for a lost one. They give up on a
-# silent node after a minute, where MPI would wait for ever.
+# silent node after a minute, which matters where the trainers' own heartbeat has not begun.
 _PROBES = {"TCP_KEEPIDLE": 15, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 9}
 
 
@@ -33,7 +34,7 @@ class Link:
         try:
             return json.loads(await self._reader.readline())
         except (OSError, ValueError):
-            raise PodError(Exit.PEER_FAILED, f"lost contact with rank {self.peer}") from None
+            raise PodError(Exit.PEER_FAILED, f"{LOST} {self.peer}") from None
 
     def close(self) -> None:
         self._writer.close()

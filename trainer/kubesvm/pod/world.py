@@ -18,7 +18,8 @@ from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from kubesvm.pod.contract import GRACE_SECONDS, Exit, PodError
+from kubesvm.job.failure import LOST, silence_limit
+from kubesvm.pod.contract import Exit, PodError
 from kubesvm.pod.link import Link
 from kubesvm.pod.processes import process, task
 
@@ -66,10 +67,12 @@ async def _follow(seat: Seat) -> int:
             with closing(link):
                 async with task(link.receive()) as verdict, task(proxy.wait()) as ended:
                     await asyncio.wait([verdict, ended], return_when=asyncio.FIRST_COMPLETED)
-                    await asyncio.wait([verdict], timeout=GRACE_SECONDS if proxy.returncode else None)
-                    if not verdict.done():  # mpiexec waits for ever for a proxy that never reached it
+                    await asyncio.wait([verdict], timeout=silence_limit())
+                    if verdict.done():
+                        return int(verdict.result())
+                    if proxy.returncode:  # mpiexec waits for ever for a proxy that never reached it
                         raise PodError(Exit.FAILED, f"MPI's proxy for rank {seat.rank} failed; see its log")
-                    return int(verdict.result())
+                    raise PodError(Exit.PEER_FAILED, f"{LOST} 0")
 
 
 async def _connect(seat: Seat) -> Link:
