@@ -1,8 +1,11 @@
 """Seeded problems over kernels and layouts."""
 
+from functools import partial
+
 import numpy as np
 import scipy.sparse
 
+from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from tests.solver.reference import blobs, words
 
@@ -29,3 +32,29 @@ def problem(layout, kind, rows, seed):
     gamma = scale * float(rng.choice([0.03, 0.3] if kind in ("polynomial", "sigmoid") else [0.01, 0.3, 3]))
     kernel = Kernel(kind, gamma, degree=int(rng.integers(1, 5)), coef0=float(rng.choice([0, 1])))
     return X, y, float(rng.choice([0.1, 1, 10])), kernel
+
+
+def _task(pose):
+    """Return (dual, X, kernel) on 600 rows, of which 100 are repeats."""
+    X, y = blobs(600, 4, overlap=0.7)
+    X[301:401] = X[:100]
+    return pose(X, y), X, Kernel("rbf", 0.3)
+
+
+def _regression(X, _):
+    rows, signs = np.tile(np.arange(600), 2), np.repeat([1.0, -1.0], 600)
+    return Dual(
+        0.1 * signs - np.sin(X).sum(axis=1)[rows], np.minimum(0, 3 * signs), np.maximum(0, 3 * signs), rows
+    )
+
+
+def _nu(_, y):
+    return Dual(0 * y, np.minimum(0, y), np.maximum(0, y), groups=y < 0, start=y * (np.arange(600) < 400))
+
+
+TASKS = {
+    "classes": partial(_task, lambda _, y: Dual(-y, np.minimum(0, 3 * y), np.maximum(0, 3 * y))),
+    "regression": partial(_task, _regression),
+    "one class": partial(_task, lambda _, y: Dual(0 * y, 0 * y, abs(y), start=np.arange(600) < 120)),
+    "two groups": partial(_task, _nu),
+}

@@ -7,6 +7,7 @@ from sklearn.svm import SVC
 
 from kubesvm.backends.cpu.expansion import expand
 from kubesvm.learners.svc import svc_dual
+from kubesvm.model.dual import Dual
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
@@ -34,17 +35,20 @@ def gram(kernel, X, Z):
     return np.tanh(inner) if kernel.type == "sigmoid" else inner**kernel.degree
 
 
-def solve_dual(dual, X, kernel, telemetry=None, **settings):
-    comm = Communicator()
-    return solve(dual, equal_share(X, comm), kernel, Settings(**settings), comm, telemetry or Telemetry())
+def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **settings):
+    """Deal out the rows of a whole problem, with their variables, and solve it."""
+    comm = comm or Communicator()
+    own = dual.rows % comm.size == comm.rank
+    box, rows = (x[own] for x in (dual.linear, dual.lower, dual.upper)), dual.rows[own] // comm.size
+    part = Dual(*box, rows, dual.groups[own], dual.start[own])
+    return solve(
+        part, equal_share(X, comm), kernel, Settings(**settings), comm, telemetry or Telemetry(), keeping
+    )
 
 
 def train(X, y, C, kernel, comm=None, telemetry=None, **settings):
     """Solve C-SVC for labels of ±1."""
-    comm = comm or Communicator()
-    shard = equal_share(X, comm)
-    dual = svc_dual(y[shard.rows] > 0, C, np.ones(len(shard.rows)))
-    return solve(dual, shard, kernel, Settings(**settings), comm, telemetry or Telemetry())
+    return solve_dual(svc_dual(y > 0, C, np.ones(len(y))), X, kernel, telemetry, comm, **settings)
 
 
 def decisions(solution, kernel, X):
@@ -66,7 +70,10 @@ def assert_optimal(solution, X, y, C, kernel, tolerance=1e-3):
     assert alpha.min() >= 0
     assert alpha.max() <= C
     assert abs(beta.sum()) <= 1e-9 * alpha.sum()
-    gradient = gram(kernel, X, X[solution.support]) @ solution.coefficients - y
+    parts = (X[first : first + 5000] for first in range(0, len(y), 5000))
+    gradient = (
+        np.concatenate([gram(kernel, x, X[solution.support]) @ solution.coefficients for x in parts]) - y
+    )
     can_rise, can_fall = np.where(y > 0, alpha < C, alpha > 0), np.where(y > 0, alpha > 0, alpha < C)
     assert gradient[can_fall].max() - gradient[can_rise].min() < tolerance
     np.testing.assert_allclose(solution.objective, beta @ (gradient - y) / 2, rtol=1e-4)
@@ -78,11 +85,11 @@ def blobs(rows, features, seed=0, overlap=1.0):
     return rng.normal(size=(rows, features)) + y[:, None] / (overlap * features**0.5), y
 
 
-def words(rows, features, seed=0):
+def words(rows, features, seed=0, entries=12):
     """Unit rows with a few common features and many rare ones, as text has."""
     rng = np.random.default_rng(seed)
-    places = np.repeat(np.arange(rows), 12), (features ** rng.random(12 * rows)).astype(int) - 1
-    X = scipy.sparse.csr_array((rng.random(12 * rows), places), (rows, features))
+    places = np.repeat(np.arange(rows), entries), (features ** rng.random(entries * rows)).astype(int) - 1
+    X = scipy.sparse.csr_array((rng.random(entries * rows), places), (rows, features))
     X = scipy.sparse.csr_array(X.multiply(1 / np.sqrt(X.multiply(X).sum(axis=1))[:, None]))
     score = X @ rng.normal(size=features) + 0.2 * rng.normal(size=rows)
     return X, np.where(score > np.median(score), 1.0, -1.0)

@@ -1,5 +1,7 @@
 """The three results of the published PGPDT study: C = 10 and γ = 1.54e-7 on unscaled features."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -32,7 +34,8 @@ def test_every_method_reaches_the_published_optimum(study, ranks, tmp_path):
     if ranks == 1:
         solutions = [train(*problem, **method) for method in METHODS.values()]
     else:
-        solutions = [pair[0] for pair in on_ranks(2, [(*problem, m) for m in METHODS.values()], tmp_path)[0]]
+        calls = [partial(train, *problem, shares="equal", **method) for method in METHODS.values()]
+        solutions = [solution for solution, _ in on_ranks(2, calls, tmp_path)]
     for solution in solutions:
         assert solution.converged
         assert solution.objective == pytest.approx(OBJECTIVES[name], rel=5e-5)

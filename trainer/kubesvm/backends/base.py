@@ -1,9 +1,10 @@
 """The seam between the solver's loop and the hardware.
 
 A back end holds one rank's live variables, their samples, their gradient and their cached kernel rows. It
-never talks to other ranks. In a round, nothing longer than the working set crosses the seam.
+never talks to other ranks. In a round, nothing crosses the seam but the working set and parts of its block.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
@@ -12,7 +13,11 @@ from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.variables import Variables
 
+SLAB_PADDING = 64
+
 Method: TypeAlias = Literal["smo", "dai-fletcher", "gvpm"]
+Multiplier: TypeAlias = Callable[[Array], Callable[[Vector], Vector] | None]
+"""Given a projection's matrix, it returns a faster way to compute `vector @ matrix`, if it has one."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +43,31 @@ class Backend(Protocol):
     variables: Variables
     arithmetic: Arithmetic
 
-    def candidates(self, kept: Indices, count: int) -> Indices:
-        """Return, ascending, the `kept` variables and at least the `count` best others of each queue."""
+    def candidates(self, kept: Indices, count: int) -> tuple[Vector, Indices]:
+        """Return scores and variables, a row for each queue: at least the `count` best that are not `kept`.
 
-    def block(self, rows: Rows, own: Indices) -> Any:
-        """Return the kernel matrix of `rows`, in whatever form `solve_block` takes.
-
-        `own` are this back end's variables among them. If that is all of them, cached rows can be used.
+        Queue 2g holds those of group g that can rise, scored by −gradient. Queue 2g + 1 holds those that
+        can fall, scored by gradient. An empty place has a score of −∞.
         """
 
-    def solve_block(self, block: Any, problem: Subproblem) -> tuple[Vector, float]:
+    def cached(self, own: Indices) -> Array:
+        """Mark the variables whose part of a block is better cut from the cache than computed."""
+
+    def slab(self, rows: Rows, ids: Indices, cached: Array, own: Indices, at: slice) -> Array:
+        """Return the columns `at` of the kernel matrix of `rows`, padded to a multiple of `SLAB_PADDING`.
+
+        Where any row is `cached`, those columns are this back end's variables `own`, ascending. Entries in
+        a row that is not `cached` and a column that is are then left to `block`.
+        """
+
+    def block(self, slabs: list[Array], widths: Indices, cached: Array) -> Any:
+        """Join slabs into the kernel matrix, in whatever form `solve_block` takes."""
+
+    def solve_block(self, block: Any, problem: Subproblem, shared: Multiplier | None) -> tuple[Vector, float]:
         """Return the new β and the change in the objective."""
+
+    def multiply(self, table: Array, weights: Vector) -> Vector:
+        """Return `weights @ table`, for some rows of a matrix that a `Multiplier` was given."""
 
     def update(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array) -> None:
         """Add `steps @ K[rows]` to the gradient.
@@ -56,8 +75,23 @@ class Backend(Protocol):
         `ids` are the rows' distinct places in the whole data set. `lasting` marks those likely to move again.
         """
 
+    def expand(self, rows: Rows, weights: Vector, samples: Rows, exact: bool) -> Vector:
+        """Return `weights @ K[rows, samples]`, in float64 if `exact`."""
+
     def shrink(self, live: Indices, live_in_all: int) -> Self:
         """Return a back end for the `live` variables. Do not use this one until that one is dropped."""
 
-    def exact(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
-        """Return `weights @ K[rows, samples]` in float64, whatever this back end's own precision."""
+    def shed(self, count: int) -> None:
+        """Give up the last `count` columns, with their variables."""
+
+    def gain(self, more: Variables) -> None:
+        """Take on more columns, after the others."""
+
+    def cached_ids(self) -> Indices:
+        """Return the rows that are cached for every column."""
+
+    def cached_rows(self, ids: Indices, columns: Indices) -> Array:
+        """Return some ascending columns of some of those rows."""
+
+    def preload(self, ids: Indices, parts: list[Array]) -> None:
+        """Offer the cache other ranks' `cached_rows`. Side by side, they span the columns last gained."""

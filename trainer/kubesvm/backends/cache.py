@@ -47,6 +47,14 @@ class RowCache:
             worth[held],
         )
 
+    def ids(self) -> Indices:
+        return self._id_in[: self.used].copy()
+
+    def resize(self, capacity: int) -> None:
+        """Change the capacity, to no more than it first was."""
+        self.truncate(capacity)
+        self.capacity = capacity
+
     def truncate(self, used: int) -> None:
         """Forget the rows in slots from `used` on."""
         self._slot_of[self._id_in[used : self.used]] = -1

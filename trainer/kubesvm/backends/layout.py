@@ -13,7 +13,7 @@ from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.backends.samples import Dense, Samples, Sparse
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.shard import join_rows
+from kubesvm.parallel.route import Route
 
 DENSE_FROM = 0.3
 """The share of non-zeros from which dense arithmetic is used. Storage is then at most 2.3 times CSR's."""
@@ -58,15 +58,14 @@ class SparseLayout:
             at = np.searchsorted(self.known, matrix.indices)
             found = np.append(self.known, -1)[at] == matrix.indices
             features = np.where(found, np.append(self.numbers, other)[at], other).astype(np.int32)
-        shape = matrix.shape[0], other + 1
-        return Sparse.of(scipy.sparse.csr_array((matrix.data, features, matrix.indptr), shape), self.frequent)
+        return Sparse.of(matrix.indptr.astype(np.int64), features, matrix.data, other + 1, self.frequent)
 
 
 def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples, DenseLayout | SparseLayout]:
     """Return this rank's samples in a layout that all ranks share, and that layout."""
     count, width = matrix.shape
     survey = matrix[np.arange(0, count, max(1, count * comm.size // _SURVEY_ROWS))]
-    survey = join_rows(survey, comm)
+    survey = Route.to_all(comm, survey.shape[0]).carry_matrix(survey)
     if scipy.sparse.issparse(matrix):
         filled, cells = comm.total(np.array([matrix.nnz, float(count) * width]))
     else:

@@ -27,11 +27,17 @@ class Arithmetic:
 
 
 def choose_arithmetic(
-    kernel: Kernel, samples: Samples, largest_norm: float, exact: bool, whole: bool = False
+    kernel: Kernel,
+    samples: Samples,
+    largest_norm: float,
+    exact: bool,
+    whole: bool = False,
+    typical_norm: float | None = None,
 ) -> Arithmetic:
     """Choose float32, unless `exact` or samples with ‖x‖² up to `largest_norm` plainly rule it out.
 
-    `whole` says that every sample on both sides of the kernel is `Samples.whole`.
+    `whole` says that every sample on both sides of the kernel is `Samples.whole`. `typical_norm` stands in
+    for the samples' median, so that ranks can choose alike.
     """
     gamma = 1.0 if kernel.type == "linear" else kernel.gamma
     reach = gamma * largest_norm
@@ -50,9 +56,13 @@ def choose_arithmetic(
         return Arithmetic("float64" if exact else "float32", False, False, whole and not exact)
     dense = isinstance(samples, Dense)
     exact = exact or reach > (1e8 if dense else 1e3)
-    differences = (exact or reach > 256 or samples.matrix.shape[1] <= 4) if dense else reach > 1e4
-    near_one = len(samples.norms) > 0 and bool(gamma * np.median(samples.norms) < 0.35)
+    differences = (exact or reach > 256 or samples.frequent <= 4) if dense else reach > 1e4
+    near_one = gamma * (median_norm(samples) if typical_norm is None else typical_norm) < 0.35
     return Arithmetic("float64" if exact else "float32", differences, near_one, whole and not exact)
+
+
+def median_norm(samples: Samples) -> float:
+    return float(np.median(samples.norms)) if len(samples.norms) else math.inf
 
 
 def probes(risks: Vector, rng: np.random.Generator) -> Indices:

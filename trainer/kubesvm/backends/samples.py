@@ -5,10 +5,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.jit import compiled
-from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.shard import join_rows
+from kubesvm.parallel.route import Route
 
 DEAR_CYCLES = 5
 """The `entry_cycles` from which reading a kernel value back is cheaper than computing it again."""
@@ -26,10 +25,9 @@ class Dense:
 
     @classmethod
     def of(cls, matrix: Array, centre: Vector) -> "Dense":
-        view = np.require(
-            matrix, np.float32 if matrix.dtype == np.float32 else np.float64, ["C", "A", "E"]
-        ).view()
-        view.flags.writeable = False
+        view = read_only(
+            np.require(matrix, np.float32 if matrix.dtype == np.float32 else np.float64, ["C", "A", "E"])
+        )
         norms = np.empty(len(view))
         _dense_norms(view, centre, norms)
         return cls(view, centre, norms)
@@ -44,17 +42,24 @@ class Dense:
         """Roughly what one kernel value costs a core."""
         return 1 + len(self.centre) / 16
 
-    def with_matrix(self, matrix: Matrix) -> "Dense":
-        return Dense.of(matrix, self.centre)
+    @property
+    def row_bytes(self) -> float:
+        return self.matrix.itemsize * len(self.centre)
+
+    def carry(self, index: Indices, route: Route) -> "Dense":
+        """Send some samples, and return those that arrive."""
+        return Dense.of(route.carry(self.matrix[index]), self.centre)
 
 
 @dataclass(frozen=True)
 class Sparse:
-    matrix: Matrix
-    """CSR of float64, with features numbered from the most frequent. A row's entries are in any order."""
+    """A CSR matrix, with features numbered from the most frequent. A row's entries are in any order."""
+
     starts: Indices
     features: Array
-    """`matrix.indptr` as int64 and `matrix.indices` as int32, whatever SciPy chose."""
+    """int32."""
+    values: Vector
+    width: int
     frequent: int
     """Features below this are worth storing densely."""
     norms: Vector
@@ -62,20 +67,30 @@ class Sparse:
     """Every value is a whole number, and no dot product overflows int16: one-hot columns, small counts."""
 
     @classmethod
-    def of(cls, matrix: Matrix, frequent: int) -> "Sparse":
-        starts, norms = matrix.indptr.astype(np.int64), np.empty(matrix.shape[0])
-        whole = _sparse_norms(starts, matrix.data, norms)
-        return cls(matrix, starts, np.asarray(matrix.indices, np.int32), frequent, norms, whole)
+    def of(cls, starts: Indices, features: Array, values: Vector, width: int, frequent: int) -> "Sparse":
+        norms = np.empty(len(starts) - 1)
+        return cls(starts, features, values, width, frequent, norms, _sparse_norms(starts, values, norms))
 
     @property
     def entry_cycles(self) -> float:
-        return 1 + len(self.features) / max(1, len(self.norms)) / 10
+        return 1 + self.row_bytes / 120
+
+    @property
+    def row_bytes(self) -> float:
+        return 12 * len(self.features) / max(1, len(self.norms))
 
     def lengths(self, index: Indices) -> Indices:
         return self.starts[index + 1] - self.starts[index]
 
-    def with_matrix(self, matrix: Matrix) -> "Sparse":
-        return Sparse.of(matrix, self.frequent)
+    def copy_to(self, index: Indices, starts: Indices, features: Array, values: Vector) -> None:
+        """Write some samples into another matrix's arrays, from the entry `starts[0]` on."""
+        _copy_lists((self.starts, self.features, self.values), index, starts, features, values)
+
+    def carry(self, index: Indices, route: Route) -> "Sparse":
+        entries = self.lengths(index).sum()
+        lists = np.zeros(len(index) + 1, np.int64), np.empty(entries, np.int32), np.empty(entries)
+        self.copy_to(index, *lists)
+        return Sparse.of(*route.carry_lists(*lists), self.width, self.frequent)
 
 
 Samples: TypeAlias = Dense | Sparse
@@ -94,15 +109,19 @@ class Rows:
     def __getitem__(self, which: Array | slice) -> "Rows":
         return Rows(self.samples, self.index[which])
 
-    def join(self, comm: Communicator) -> "Rows":
-        """Return every rank's rows, in rank order."""
-        if comm.size == 1:
-            return self
-        return every_row(self.samples.with_matrix(join_rows(self.samples.matrix[self.index], comm)))
+    def carry(self, route: Route) -> "Rows":
+        """Send these rows, and return those that arrive."""
+        return self if route.comm.size == 1 else every_row(self.samples.carry(self.index, route))
 
 
 def every_row(samples: Samples) -> Rows:
     return Rows(samples, np.arange(len(samples.norms)))
+
+
+def read_only(matrix: Array) -> Array:
+    view = matrix.view()
+    view.flags.writeable = False
+    return view
 
 
 @compiled
@@ -128,3 +147,15 @@ def _sparse_norms(starts: Indices, values: Vector, out: Vector) -> bool:
         out[i] = norm
         whole &= norm < 2**15
     return whole
+
+
+@compiled
+def _copy_lists(
+    source: tuple[Indices, Array, Vector], index: Indices, starts: Indices, features: Array, values: Vector
+) -> None:
+    at = starts[0]
+    for i in range(len(index)):
+        for k in range(source[0][index[i]], source[0][index[i] + 1]):
+            features[at], values[at] = source[1][k], source[2][k]
+            at += 1
+        starts[i + 1] = at

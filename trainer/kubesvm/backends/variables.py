@@ -1,28 +1,16 @@
 """One rank's live variables: their values, their gradient and which way each can move."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.pile import joined
 from kubesvm.backends.samples import Rows
 from kubesvm.model.dual import Dual
+from kubesvm.parallel.route import Route
 
-
-class Table(NamedTuple):
-    """Facts about a few variables. Stacked, it is one float64 array that ranks can exchange."""
-
-    variable: Vector
-    sample: Vector
-    """The variable's row in its rank's shard."""
-    row: Vector
-    """The same row's place in the whole data set."""
-    group: Vector
-    gradient: Vector
-    beta: Vector
-    lower: Vector
-    upper: Vector
+_BY_VARIABLE = "group", "home", "linear", "lower", "upper", "beta", "base"
 
 
 @dataclass
@@ -32,13 +20,17 @@ class Variables:
     ids: Indices
     """Each column's place in the whole data set."""
     sums: Vector
-    """Kβ for each column. A back end may pad it."""
+    """K @ base for each column. A back end may pad it."""
     column: Indices
     group: Indices
+    home: Indices
+    """Where a variable came from. It follows the variable from rank to rank, and means nothing here."""
     linear: Vector
     lower: Vector
     upper: Vector
     beta: Vector
+    base: Vector
+    """β as the gradient knows it. It differs from `beta` only between rounds."""
     group_count: int
 
     def __post_init__(self) -> None:
@@ -47,9 +39,12 @@ class Variables:
 
     @classmethod
     def of(cls, dual: Dual, rows: Rows, ids: Indices, group_count: int) -> "Variables":
-        """Start from the dual's first point. Its gradient is left to the caller: `sums` is zero."""
-        by_variable = dual.rows, dual.groups, dual.linear, dual.lower, dual.upper, dual.start.copy()
-        return cls(rows, ids, np.zeros(len(rows)), *by_variable, group_count)
+        """Start from the dual's first point, with the gradient of zero. `home` numbers the variables."""
+        count = len(dual.start)
+        values = dual.linear, dual.lower, dual.upper, dual.start.copy(), np.zeros(count)
+        return cls(
+            rows, ids, np.zeros(len(rows)), dual.rows, dual.groups, np.arange(count), *values, group_count
+        )
 
     def __len__(self) -> int:
         return len(self.beta)
@@ -60,15 +55,8 @@ class Variables:
     def free(self) -> Indices:
         return np.flatnonzero((self.lower < self.beta) & (self.beta < self.upper))
 
-    def table(self, which: Indices) -> Vector:
-        """Return the rows of a `Table`."""
-        column = self.column[which]
-        identity = which, self.rows.index[column], self.ids[column], self.group[which]
-        values = self.gradient(which), self.beta[which], self.lower[which], self.upper[which]
-        return np.array([*identity, *values])
-
     def move(self, which: Indices, beta: Vector) -> None:
-        """Set some variables. The gradient follows when the back end is given the steps."""
+        """Set some variables, and leave the gradient behind."""
         self.beta[which] = beta
         self.freedom[which] = self._freedom(which)
 
@@ -85,14 +73,52 @@ class Variables:
         return np.flatnonzero(rising | ((self.beta > self.lower) & (gradient >= fall_above[group])))
 
     def subset(self, which: Indices) -> tuple["Variables", Indices]:
-        """Return a copy of some variables, and where its columns stand among these."""
+        """Return a copy of some variables, whose `home` is `which`, and where its columns stand here."""
         used = np.zeros(len(self.rows), bool)
         used[self.column[which]] = True
         columns = np.flatnonzero(used)
-        column = (np.cumsum(used) - 1)[self.column[which]]
+        some = self._copy(columns, which, (np.cumsum(used) - 1)[self.column[which]])
+        some.home = which
+        return some, columns
+
+    def of_columns(self, columns: Indices) -> "Variables":
+        """Return a copy of some columns, with their variables in the same order."""
+        places = np.full(len(self.rows), -1)
+        places[columns] = np.arange(len(columns))
+        which = np.flatnonzero(places[self.column] >= 0)
+        which = which[np.argsort(places[self.column[which]], kind="stable")]
+        return self._copy(columns, which, places[self.column[which]])
+
+    def carry(self, route: Route) -> "Variables":
+        """Send the columns, which `of_columns` gave, with their variables. Return those that arrive."""
+        assert route.sent is not None
+        counts = np.bincount(self.column, minlength=len(self.rows))
+        ids, sums, arriving = route.carry(np.array([self.ids, self.sums[: len(counts)], counts]).T).T
+        column = np.repeat(np.arange(len(ids)), arriving.astype(np.int64))
+        ranks = np.repeat(np.arange(route.comm.size), route.sent)[self.column], route.sources[column]
+        theirs = Route(route.comm, *(np.bincount(x, minlength=route.comm.size) for x in ranks))
+        table = theirs.carry(np.array([getattr(self, name) for name in _BY_VARIABLE]).T).T
+        values = {
+            name: x.astype(getattr(self, name).dtype) for name, x in zip(_BY_VARIABLE, table, strict=True)
+        }
+        by_column = self.rows.carry(route), ids.astype(np.int64), sums.copy()
+        return Variables(*by_column, column, **values, group_count=self.group_count)
+
+    def extended(self, more: "Variables") -> "Variables":
+        count = len(self.rows)
+        return Variables(
+            group_count=self.group_count,
+            rows=joined(self.rows, more.rows) if count else more.rows,
+            ids=np.concatenate([self.ids, more.ids]),
+            sums=np.concatenate([self.sums[:count], more.sums]),
+            column=np.concatenate([self.column, count + more.column]),
+            **{name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _BY_VARIABLE},
+        )
+
+    def _copy(self, columns: Indices, which: Indices, column: Indices) -> "Variables":
         by_column = self.rows[columns], self.ids[columns], self.sums[columns]
-        values = self.linear[which], self.lower[which], self.upper[which], self.beta[which]
-        return Variables(*by_column, column, self.group[which], *values, self.group_count), columns
+        values = {name: getattr(self, name)[which] for name in _BY_VARIABLE}
+        return Variables(*by_column, column, **values, group_count=self.group_count)
 
     def _freedom(self, which: Indices | slice) -> Array:
         beta = self.beta[which]

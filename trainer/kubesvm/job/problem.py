@@ -24,6 +24,7 @@ from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import Shard
+from kubesvm.solver.probe import first_shares
 from kubesvm.telemetry.display import Display
 
 _SHIFT_MATTERS = ("polynomial", "sigmoid")
@@ -59,7 +60,8 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
 
 def _shares(survey: Survey, plan: Plan, comm: Communicator) -> Vector:
     """Return each rank's fraction of the rows, the same on all ranks."""
-    return np.full(comm.size, 1 / comm.size)
+    kernel = plan.model.kernel.kernel(survey.samples.shape[1])
+    return first_shares(survey.samples, survey.rows, kernel, plan.solver.settings(), comm)
 
 
 def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display) -> Problem:

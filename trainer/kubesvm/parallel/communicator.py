@@ -1,12 +1,17 @@
 """Collective operations on typed arrays. One rank is the trivial case, and needs no MPI."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from kubesvm.arrays import Array, Vector
+from kubesvm.arrays import Array, Indices, Vector
 
 
 class Communicator:
-    """A world of one rank. `mpi.MpiCommunicator` overrides the primitives for larger ones."""
+    """A world of one rank. `mpi.MpiCommunicator` overrides the primitives for larger ones.
+
+    Parts of one operation must agree in dtype and in all axes but the first.
+    """
 
     rank = 0
     size = 1
@@ -15,21 +20,39 @@ class Communicator:
     ranks_on_cores = 1
     """The ranks that share this rank's cores, itself included."""
 
-    def concatenate(self, part: Array) -> Array:
-        """Join every rank's `part` along the first axis, in rank order. Dtype and other axes must agree."""
+    def concatenate(self, part: Array, lengths: Indices | None = None) -> Array:
+        """Join every rank's `part` in rank order. Giving their `lengths` saves a message."""
+        return part
+
+    def exchange(self, part: Array, sent: Indices, received: Indices) -> Array:
+        """Send rank r the next `sent[r]` items of `part`. Return the `received[r]` from each, joined."""
         return part
 
     def broadcast(self, array: Array, root: int = 0) -> None:
         """Overwrite the contiguous `array` with the root's."""
 
+    def echo(self, array: Array, source: int, peer: int) -> None:
+        """Send `array` from `source` to `peer` and back. Only those two call this."""
+
+    def subset(self, members: Sequence[int]) -> "Communicator":
+        """Return the world of some ranks, numbered in the order given. Only they call this."""
+        return self
+
+    def close(self) -> None:
+        """Give up a world that `subset` made."""
+
     def abort(self, status: int) -> None:
         """End every other rank, and this one with them, with exit code `status`. Alone, do nothing."""
 
+    def asleep(self) -> float:
+        """Return the seconds for which this rank has chosen to sleep while it waited for others."""
+        return 0.0
+
     def stack(self, values: Array) -> Vector:
         """Return every rank's `values`, one row a rank."""
-        return self.concatenate(np.asarray(values, np.float64)[None])
+        return self.concatenate(np.asarray(values, np.float64)[None], np.ones(self.size, np.int64))
 
     def total(self, values: Array) -> Vector:
         """Sum `values` over ranks. The order is fixed, so every rank gets the same bits."""
-        summed: Vector = self.stack(values).sum(axis=0)
+        summed: Vector = sum(self.stack(values), np.zeros(np.shape(values)))
         return summed

@@ -8,6 +8,8 @@ from kubesvm.errors import InputError
 from kubesvm.parallel.communicator import Communicator
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+COPIES = 3
+"""Training takes up to this many times the memory of its samples, besides the cache."""
 _PROCESS_BYTES = 400 * 2**20  # the interpreter, its libraries and scratch arrays
 
 
@@ -23,12 +25,18 @@ def usable_threads(comm: Communicator) -> int:
     return max(1, int(share))
 
 
-def default_cache_bytes(comm: Communicator, data_bytes: int) -> int:
-    """Return half of what this rank's part of the memory leaves after its data."""
+def usable_bytes(comm: Communicator) -> int:
+    """Return this rank's part of the memory, less what a process needs with no data."""
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     memory = min([physical // 2, *_setting("KUBESVM_MEMORY_BYTES"), *(limit for (limit,) in limits)])
-    return max(0, (memory // comm.ranks_on_host - _PROCESS_BYTES - 3 * data_bytes) // 2)
+    memory //= comm.ranks_on_host
+    return max(memory - _PROCESS_BYTES, memory // 16)
+
+
+def default_cache_bytes(comm: Communicator, data_bytes: int) -> int:
+    """Return half of what this rank's part of the memory leaves after its data."""
+    return max(0, (usable_bytes(comm) - COPIES * data_bytes) // 2)
 
 
 def _setting(name: str) -> list[int]:

@@ -23,13 +23,5 @@ def equal_share(samples: Matrix, comm: Communicator) -> Shard:
     return Shard(samples if comm.size == 1 else samples[rows], rows)
 
 
-def join_rows(part: Matrix, comm: Communicator) -> Matrix:
-    """Return every rank's rows, dense or CSR, in rank order."""
-    if comm.size == 1:
-        return part
-    if not scipy.sparse.issparse(part):
-        return comm.concatenate(part)
-    lengths = comm.concatenate(np.diff(part.indptr).astype(np.int64))
-    entries = comm.concatenate(part.data), comm.concatenate(part.indices.astype(np.int64))
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    return scipy.sparse.csr_array((*entries, starts), (len(lengths), part.shape[1]))
+def bytes_of(samples: Matrix) -> int:
+    return int(12 * samples.nnz if scipy.sparse.issparse(samples) else samples.nbytes)

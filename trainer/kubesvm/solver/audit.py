@@ -3,54 +3,57 @@
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.base import Backend
 from kubesvm.backends.precision import probes
-from kubesvm.parallel.communicator import Communicator
-from kubesvm.solver.working_set import WorkingSet
+from kubesvm.parallel.route import Route
+from kubesvm.solver.level import Level
+from kubesvm.solver.working_set import Margins
 
 _UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
 
 
 class Audit:
-    def __init__(self, backend: Backend, comm: Communicator, seed: int) -> None:
-        self._backend, self._comm, self._rng = backend, comm, np.random.default_rng(seed)
-        self._refined: Indices | None = None
+    def __init__(self, level: Level, seed: int) -> None:
+        self._level, self._comm, self._rng = level, level.comm, np.random.default_rng(seed)
+        self._refined: Indices | None = None  # places in the whole data set, which outlast a move
         self._error_before = 0.0
 
     @property
     def refined(self) -> bool:
         return self._refined is not None
 
-    def error(self, last: WorkingSet) -> float:
+    def error(self, last: Margins) -> float:
         """Estimate the largest error that matters, by computing a few entries again in float64.
 
         Free variables are probed as well as the rest: each has its own large term, and they decide the gap.
         """
-        variables = self._backend.variables
+        variables = self._level.backend.variables
         norms, free = variables.rows.samples.norms[variables.rows.index], variables.free()
         risks = norms[variables.column[free]] * np.abs(variables.beta[free])
         checked = [variables.column[free[probes(risks, self._rng)]]]
         if self._refined is None:
             checked.append(probes(norms, self._rng))
         else:  # the rest keep their error, so each that has since come near is checked
-            checked.append(np.setdiff1d(self._near(last, self._error_before), self._refined))
+            near = self._near(last, self._error_before)
+            checked.append(near[~np.isin(variables.ids[near], self._refined)])
         columns = np.unique(np.concatenate(checked))
         worst = np.abs(variables.sums[columns] - self._exact(columns)).max(initial=0)
         return _UNSEEN * float(self._comm.stack(np.array([worst])).max())
 
-    def refine(self, last: WorkingSet, error: float) -> None:
+    def refine(self, last: Margins, error: float) -> None:
         """Put right the gradient of every variable near enough to violating for `error` to hide it."""
-        self._refined, self._error_before = self._near(last, 4 * (last.gap + error)), error
-        self._backend.variables.sums[self._refined] = self._exact(self._refined)
+        variables, near = self._level.backend.variables, self._near(last, 4 * (last.gap + error))
+        self._refined, self._error_before = variables.ids[near], error
+        variables.sums[near] = self._exact(near)
 
-    def _near(self, last: WorkingSet, margin: float) -> Indices:
-        variables = self._backend.variables
+    def _near(self, last: Margins, margin: float) -> Indices:
+        variables = self._level.backend.variables
         return np.unique(variables.column[variables.live(last.greatest + margin, last.least - margin)])
 
     def _exact(self, columns: Indices) -> Vector:
         """Return Kβ at this rank's `columns`. Each rank adds its own support vectors' part for all ranks."""
-        variables, comm = self._backend.variables, self._comm
+        variables, comm = self._level.backend.variables, self._comm
         support, weights = variables.by_column(variables.beta)
-        sums = self._backend.exact(variables.rows[support], weights, variables.rows[columns].join(comm))
-        owners = comm.concatenate(np.full(len(columns), comm.rank))
-        return comm.total(sums)[np.flatnonzero(owners == comm.rank)]
+        route = Route.to_all(comm, len(columns))
+        samples = variables.rows[columns].carry(route)
+        sums = self._level.backend.expand(variables.rows[support], weights, samples, exact=True)
+        return comm.total(sums)[np.flatnonzero(route.sources == comm.rank)]

@@ -3,29 +3,33 @@
 from collections.abc import Callable
 
 import numpy as np
-import scipy.sparse
 
-from kubesvm.backends.base import Backend
-from kubesvm.backends.cpu.backend import CpuBackend
-from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.layout import arrange
-from kubesvm.backends.precision import choose_arithmetic
+from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Dense, Rows
 from kubesvm.backends.variables import Variables
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.host import default_cache_bytes, usable_threads
+from kubesvm.parallel.host import usable_threads
+from kubesvm.parallel.links import measure_links
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.audit import Audit
+from kubesvm.solver.budget import Budget
 from kubesvm.solver.checkpointing import Checkpointing
+from kubesvm.solver.engine import Engine
+from kubesvm.solver.level import Level, State
+from kubesvm.solver.migration import Rebalancer
 from kubesvm.solver.policy import choose_policy
+from kubesvm.solver.roll import Stopwatch
 from kubesvm.solver.search import Search
 from kubesvm.solver.settings import Settings
+from kubesvm.solver.snapshot import Keeper
 from kubesvm.solver.solution import Ending, Solution
+from kubesvm.solver.store import Store
 from kubesvm.solver.summary import objective, support_of, thresholds
-from kubesvm.solver.twins import merge_twins
-from kubesvm.solver.working_set import WorkingSet
+from kubesvm.solver.twins import merge_twins, unite_twins
+from kubesvm.solver.working_set import Margins
 from kubesvm.telemetry.record import Telemetry
 
 _EXACT_UP_TO, _EXACT_WIDTH = 512, 4096  # rows and features on which float32 would save nothing
@@ -42,51 +46,81 @@ def solve(
     telemetry: Telemetry,
     checkpointing: Checkpointing | None = None,
 ) -> Solution:
-    """Every rank calls this with its own variables and samples, and gets the same solution."""
-    merged = merge_twins(dual, shard.samples)
+    """Every rank calls this with its own variables and samples. Rank 0 gets the support vectors."""
+    links = measure_links(comm)
+    dual, shard, keys = unite_twins(dual, shard, comm)
+    merged = merge_twins(dual, shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)
-    own = samples.norms.max(initial=0), dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1
-    largest_norm, group_count, rows_in_all = comm.stack(np.array(own)).max(axis=0).tolist()
-    whole = bool(comm.stack(np.array([samples.whole])).all())
-    rows = Rows(samples, merged.distinct)
-    variables = Variables.of(merged.dual, rows, shard.rows[merged.distinct], int(group_count))
-    policy = choose_policy(settings, variables, comm)
-    search = Search(policy, settings, comm, telemetry)
-    telemetry.rows, telemetry.threads = len(shard.rows), settings.threads or usable_threads(comm)
+    profile = Profile.of(samples, comm)
+    budget = Budget.of(shard, profile, settings, comm)
+    own = (
+        dual.groups.max(initial=0) + 1,
+        shard.rows.max(initial=-1) + 1,
+        len(merged.dual.linear),
+        budget.store_rows,
+    )
+    groups, ends, counts, store_rows = comm.stack(np.array(own)).astype(np.int64).T
+    group_count, rows_in_all = int(groups.max()), int(ends.max())
+    policy = choose_policy(settings, profile, int(counts.sum()), group_count)
+    telemetry.threads = settings.threads or usable_threads(comm)
 
-    with Team(telemetry.threads) as team:
+    variables = Variables.of(
+        merged.dual, Rows(samples, merged.distinct), shard.rows[merged.distinct], group_count
+    )
+    keeper = Keeper(checkpointing, merged, shard.rows, rows_in_all, comm)
+    rounds, exact = keeper.resume(variables)
+    if comm.size > 1:  # ranks give up their last columns, which must be a fair sample
+        variables = variables.of_columns(
+            np.random.default_rng(settings.seed).permutation(len(merged.distinct))
+        )
+    wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
+    exact |= (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
+    state = State(Margins(*np.zeros((2, group_count))), rounds)
 
-        def start(exact: bool) -> Backend:
+    with Engine(kernel, profile, telemetry.threads) as engine:
+        store = Store(comm, int(store_rows.min()), rows_in_all)
+        level = Level(
+            engine.start(variables, exact, rows_in_all, budget.cache_bytes, telemetry),
+            links,
+            store,
+            budget.spare_rows,
+            0,
+        )
+        level.muster(counts.astype(np.float64), int(np.argmax(2 * counts >= counts.max())))
+        level.behind = True
+        telemetry.lap("prepare")
+
+        def go_exact() -> None:
+            variables = level.backend.variables
             variables.sums.fill(0)
-            backend = CpuBackend(
-                variables,
-                choose_arithmetic(kernel, samples, largest_norm, exact, whole),
-                kernel=kernel,
-                rows_in_all=int(rows_in_all),
-                cache_bytes=_cache_bytes(settings, shard, comm),
-                team=team,
-                telemetry=telemetry,
-            )
+            variables.base.fill(0)
+            level.backend = engine.start(variables, True, rows_in_all, budget.cache_bytes, telemetry)
+            level.behind, state.objective, state.stopped = True, np.nan, None
             telemetry.lap("prepare")
-            search.apply(backend, variables.beta)
-            search.objective = objective(variables, comm)
-            return backend
 
-        wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
-        exact = (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
-        last, ending, backend = _converge(start, exact, search, settings, comm, telemetry)
+        rebalance, stopwatch = Rebalancer(engine, policy, telemetry), Stopwatch(telemetry, comm)
+        search = Search(policy, settings, state, keeper, rebalance, stopwatch, telemetry)
+        ending = _converge(search, level, state, go_exact, settings, telemetry)
 
-    beta = merged.split(variables.beta)
+    variables, precision = level.backend.variables, level.backend.arithmetic.precision
+    which, (beta,), holders = level.homeward(variables.beta)
+    level.disband()
+    del level.backend  # the cache goes before the support vectors come
+    order = np.argsort(which)
+    beta, holder = merged.split(beta[order]), np.full(len(shard.rows), comm.rank)
+    holder[dual.rows] = holders[order][merged.into]
     bounded = np.count_nonzero(((beta == dual.lower) | (beta == dual.upper)) & (beta != 0))
+    totals = comm.total(np.append([objective(variables), bounded], np.bincount(holder, minlength=comm.size)))
+    telemetry.rows = int(totals[2 + comm.rank])
     solution = Solution(
         *support_of(dual, beta, shard, comm),
-        thresholds=thresholds(variables, last, comm),
-        objective=objective(variables, comm),
-        bounded=int(comm.total(np.array([bounded]))[0]),
-        gap=last.gap,
-        rounds=search.rounds,
+        thresholds=thresholds(variables, state.margins, comm),
+        objective=float(totals[0]),
+        bounded=int(totals[1]),
+        gap=state.margins.gap,
+        rounds=state.rounds,
         algorithm=policy.algorithm,
-        precision=backend.arithmetic.precision,
+        precision=precision,
         ending=ending,
     )
     telemetry.lap("prepare")
@@ -94,45 +128,36 @@ def solve(
 
 
 def _converge(
-    start: Callable[[bool], Backend],
-    exact: bool,
     search: Search,
+    level: Level,
+    state: State,
+    go_exact: Callable[[], None],
     settings: Settings,
-    comm: Communicator,
     telemetry: Telemetry,
-) -> tuple[WorkingSet, Ending, Backend]:
+) -> Ending:
     """Search until the gap, with room for the gradient's measured error on both sides, is within tolerance.
 
     The cheapest cure for that error is used first: search a little further; mend the entries that matter;
     carry on in float64.
     """
     tolerance = settings.tolerance
-    backend, target = start(exact), 0.95 * tolerance
-    audit = Audit(backend, comm, settings.seed)
+    audit, target = Audit(level, settings.seed), 0.95 * tolerance
     while True:
-        last = search.optimise(backend, target)
+        last = search.optimise(level, target)
         error = audit.error(last)
         telemetry.lap("gradient")
         if last.gap + 2 * error < tolerance:
-            return last, "converged", backend
-        if search.stopped in ("time-limit", "round-limit"):
-            return last, search.stopped, backend
-        if not search.stopped and error < max(tolerance, last.gap) / 4:
+            return "converged"
+        if state.stopped in ("time-limit", "round-limit"):
+            return state.stopped
+        if not state.stopped and error < max(tolerance, last.gap) / 4:
             if last.gap < target:
                 target = 0.95 * (tolerance - 2 * error)
-        elif backend.arithmetic.precision == "float64":
-            return last, "stalled", backend
+        elif level.backend.arithmetic.precision == "float64":
+            return "stalled"
         elif last.gap < 2 * tolerance and error < _MENDABLE * tolerance and not audit.refined:
             audit.refine(last, error)
             telemetry.lap("gradient")
         else:
-            del backend, audit  # their cache goes before the next one comes
-            backend, search.stopped = start(True), None
-            audit = Audit(backend, comm, settings.seed)
-
-
-def _cache_bytes(settings: Settings, shard: Shard, comm: Communicator) -> int:
-    if settings.cache_mb is not None:
-        return int(settings.cache_mb * 2**20)
-    samples = shard.samples
-    return default_cache_bytes(comm, 12 * samples.nnz if scipy.sparse.issparse(samples) else samples.nbytes)
+            go_exact()
+            audit = Audit(level, settings.seed)

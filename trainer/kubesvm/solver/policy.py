@@ -1,14 +1,13 @@
 """The automatic values of the settings, and the constants of the search. All were set from benchmarks."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
-import numpy as np
-
+from kubesvm.arrays import Vector
 from kubesvm.backends.base import Method
-from kubesvm.backends.samples import DEAR_CYCLES
-from kubesvm.backends.variables import Variables
-from kubesvm.parallel.communicator import Communicator
+from kubesvm.backends.profile import Profile
+from kubesvm.parallel.links import Links
 from kubesvm.solver.settings import Settings
 
 BLOCK_REDUCTION = 0.15
@@ -23,9 +22,14 @@ RESTORE_REDUCTION = 0.005
 """Variables come back when the gap has fallen to this share of what it was when they left."""
 FIRST_PATIENCE = 6
 """Passes over the live variables with no new low in the gap, after which rounding is suspected."""
+ROWS_A_MESSAGE = 1008
+"""Changes that are added to a lagging gradient between two roll calls."""
 
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
+_MESSAGES, _MESSAGE_SECONDS = 4, 3e-4  # in a round, and what making them costs
+# A projection's iterations, and the time to read a byte of its matrix, to deal one, and to share a product.
+_ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 20, 3e-11, 1e-10, 8e-5
 
 
 @dataclass(frozen=True)
@@ -36,18 +40,44 @@ class Policy:
     pairs: int
     iterations: int
     round_limit: int
+    profile: Profile
 
     @property
     def algorithm(self) -> Literal["smo", "pgpdt"]:
         return "smo" if self.method == "smo" else "pgpdt"
 
+    def spreads_block(self, links: Links) -> bool:
+        """Whether each rank should supply its columns of a block, from its cache where it can."""
+        if len(links.latency) == 1:
+            return True
+        entries = self.size**2
+        return self.profile.dear and bool(
+            links.seconds(2, 4 * entries).max() < entries * self.profile.entry_seconds / 2
+        )
 
-def choose_policy(settings: Settings, variables: Variables, comm: Communicator) -> Policy:
-    facts = comm.stack(np.array([len(variables), variables.rows.samples.entry_cycles]))
-    count, cycles = int(facts[:, 0].sum()), facts[:, 1].max()
+    def defers(self, columns: float) -> bool:
+        """Whether a rank of so many columns gains by putting steps off, which costs it a small block."""
+        return not self.profile.dear and columns >= 4 * self.size
+
+    def message_seconds(self, links: Links) -> Vector:
+        """Estimate what each rank's link adds to a round. An eighth of the samples are taken to be new."""
+        return _MESSAGE_SECONDS + links.seconds(_MESSAGES, self.size * (100 + self.profile.row_bytes / 8))
+
+    def smallest_shared_product(self, links: Links) -> float:
+        """Return the size from which a projection's products are sooner spread over the ranks."""
+        ranks, latency, per_byte = len(links.latency), links.latency.max(), links.per_byte.max()
+        saved = (
+            4 * (_ITERATIONS * _READ_SECONDS - per_byte - _DEAL_SECONDS) * (1 - 1 / ranks)
+        )  # for each entry
+        spent = _ITERATIONS * (_PRODUCT_SECONDS + 2 * latency * math.log2(ranks))
+        return math.sqrt(spent / saved) if saved > 0 else math.inf
+
+
+def choose_policy(settings: Settings, profile: Profile, count: int, group_count: int) -> Policy:
+    """`count` is the number of variables on all ranks."""
     method: Method = settings.projection if settings.algorithm == "pgpdt" else "smo"
-    fewest = 2 * variables.group_count  # a pair from each group
-    automatic = max(_CHEAP_SIZE if cycles < DEAR_CYCLES else _DEAR_SIZE, settings.entering or 0)
+    fewest = 2 * group_count  # a pair from each group
+    automatic = max(_DEAR_SIZE if profile.dear else _CHEAP_SIZE, settings.entering or 0)
     size = max(fewest, settings.working_set or automatic)
     return Policy(
         method,
@@ -57,4 +87,5 @@ def choose_policy(settings: Settings, variables: Variables, comm: Communicator) 
         iterations=200,
         # Far past what a well-scaled problem needs, so that a hopeless one still ends.
         round_limit=settings.max_rounds or 20_000 + count * _CHEAP_SIZE // size,
+        profile=profile,
     )

@@ -1,165 +1,221 @@
 """The decomposition loop: select a working set, solve its block, update the gradient, and shrink."""
 
 import math
+from collections.abc import Callable
 from time import perf_counter
 
 import numpy as np
 
-from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import Backend, Subproblem
-from kubesvm.backends.samples import Rows
-from kubesvm.parallel.communicator import Communicator
+from kubesvm.arrays import Vector
+from kubesvm.solver.level import Crew, Level, State
 from kubesvm.solver.policy import (
     BLOCK_REDUCTION,
     FIRST_PATIENCE,
     RESTORE_REDUCTION,
+    ROWS_A_MESSAGE,
     SHRINK_BELOW,
     SHRINK_EVERY,
     WHOLE_REDUCTION,
     Policy,
 )
+from kubesvm.solver.roll import Errand, Roll, Stopwatch, call_roll
+from kubesvm.solver.round import Rounds
 from kubesvm.solver.settings import Settings
-from kubesvm.solver.solution import Ending
-from kubesvm.solver.working_set import NONE_KEPT, Kept, WorkingSet, select
+from kubesvm.solver.snapshot import Keeper
+from kubesvm.solver.summary import objective
+from kubesvm.solver.working_set import Kept, Margins, Offer, WorkingSet, select
 from kubesvm.telemetry.record import Progress, Telemetry
 
-_LEADER = 0
-_ROWS_A_MESSAGE = 2016
+_SHOW_SECONDS = 0.5
+_REARRANGING = Errand.BALANCE, Errand.REVIEW
 
 
 class Search:
     """One rank's part in the loop. Every branch is taken on values that all ranks share to the bit."""
 
-    def __init__(self, policy: Policy, settings: Settings, comm: Communicator, telemetry: Telemetry) -> None:
-        self._policy, self._settings, self._comm, self._telemetry = policy, settings, comm, telemetry
+    def __init__(
+        self,
+        policy: Policy,
+        settings: Settings,
+        state: State,
+        keeper: Keeper,
+        rebalance: Callable[[Level, Errand], None],
+        stopwatch: Stopwatch,
+        telemetry: Telemetry,
+    ) -> None:
+        self._policy, self._settings, self._state, self._keeper = policy, settings, state, keeper
+        self._rebalance, self._stopwatch, self._telemetry = rebalance, stopwatch, telemetry
         self._deadline = perf_counter() + (math.inf if settings.time_limit is None else settings.time_limit)
-        self.rounds, self.objective = 0, 0.0
-        self.stopped: Ending | None = None
-        self._stuck, self._patience = False, FIRST_PATIENCE
+        self._patience, self._show_at, self._first_round = FIRST_PATIENCE, 0.0, state.rounds
+        self._levels: list[Level] = []
 
-    def optimise(self, backend: Backend, target: float) -> WorkingSet:
-        """Work on the back end's variables until their gap is below `target`, or stops falling, or a stop.
+    def optimise(self, level: Level, target: float) -> Margins:
+        """Work on the level's variables until their gap is below `target`, or stops falling, or a stop.
 
-        Return the last selection, which holds that gap. The back end's gradient is then up to date. Each time
-        that the gap stops falling, the next search waits twice as long for it.
+        The gradient is then up to date. Each time that the gap stops falling, the next search waits twice
+        as long for it.
         """
-        self._stuck = False
-        last = self._optimise(backend, target)
-        self._patience *= 2 if self._stuck else 1
-        return last
+        self._state.stuck = False
+        self._optimise(level, target)
+        self._patience *= 2 if self._state.stuck else 1
+        return self._state.margins
 
-    def _optimise(self, backend: Backend, target: float) -> WorkingSet:
-        policy, telemetry = self._policy, self._telemetry
-        live, queues = self._count(len(backend.variables)), 2 * backend.variables.group_count
-        all_fit = live <= policy.size
-        kept, next_look = NONE_KEPT, self.rounds + SHRINK_EVERY
+    def _optimise(self, level: Level, target: float) -> None:
+        self._levels.append(level)
+        errand = Errand.NONE
+        while errand != Errand.DONE:
+            errand = level.summon(
+                self._work(level, level.crew, target) if level.crew else errand, self._state
+            )
+            self._telemetry.lap("waiting" if level.comm.size > 1 else "select")
+            if errand in _REARRANGING:
+                self._rebalance(level, errand)
+            elif errand != Errand.DONE:
+                self._attend(errand)
+        self._levels.pop()
+
+    def _work(self, level: Level, crew: Crew, target: float) -> Errand:
+        """Run rounds until the level is done, or its crew is to change."""
+        policy, state, backend = self._policy, self._state, level.backend
+        live, queues = (
+            int(crew.comm.total(np.array(len(backend.variables)))),
+            2 * backend.variables.group_count,
+        )
+        all_fit, rounds = live <= policy.size, Rounds(backend, crew, policy, self._telemetry)
+        kept, next_look = Kept.none(crew.comm.size), state.rounds + SHRINK_EVERY
         lowest, waited = math.inf, 0
+        self._stopwatch.split()
         while True:
-            count = max(1, live if all_fit else (policy.size - len(kept.ages)) // queues)
-            chosen = select(backend, kept, count, self._comm, telemetry)
-            gap = chosen.gap
-            telemetry.lap("select")
+            while level.behind:
+                if errand := self._heed(self._catch_up(level, crew, rounds), rounds):
+                    return errand
+            count = max(1, live if all_fit else (policy.size - int(kept.counts.sum())) // queues)
+            chosen, roll = self._select(level, crew, rounds, kept, count)
+            state.margins, state.live, gap = chosen.margins, live, chosen.margins.gap
             lowest, waited = (gap, 0) if gap < 0.9 * lowest else (lowest, waited + 1)
-            self._stuck |= waited > self._patience * (1 + live // policy.size)
-            if gap < target or self._stuck or self.stopped:
-                return chosen
-            if self._settings.shrinking and self.rounds >= next_look and not all_fit:
-                next_look = self.rounds + SHRINK_EVERY
-                if self._optimise_shrunken(backend, live, chosen, target):
-                    kept, next_look = NONE_KEPT, self.rounds + 1
+            state.stuck |= waited > self._patience * (1 + live // policy.size)
+            if roll.late[0] and state.rounds > self._first_round:
+                state.stopped = state.stopped or "time-limit"
+            if gap < target or state.stuck or state.stopped:
+                rounds.settle()
+                if not roll.owing.any():
+                    return Errand.DONE
+                continue
+            if errand := self._heed(roll, rounds):
+                return errand
+            if self._settings.shrinking and state.rounds >= next_look and not all_fit:
+                next_look = state.rounds + SHRINK_EVERY
+                if self._optimise_shrunken(level, crew, rounds, target):
+                    kept, next_look = Kept.none(crew.comm.size), state.rounds + 1
                     continue
-            if telemetry.on_round:
-                telemetry.on_round(Progress(self.rounds, gap, self.objective, live))
+            self._show()
             reduction = WHOLE_REDUCTION if all_fit else BLOCK_REDUCTION
-            kept = self._round(backend, chosen, max(0.5 * target, reduction * gap))
+            beta, change = rounds.run(chosen, roll, max(0.5 * target, reduction * gap))
+            state.rounds, state.objective = state.rounds + 1, state.objective + change
+            if state.rounds >= policy.round_limit:
+                state.stopped = "round-limit"
+            elif (beta == chosen.table.beta).all():
+                state.stopped = "stalled"
+            kept = chosen.keep(beta, policy.size - policy.entering)
 
-    def apply(self, backend: Backend, changes: Vector) -> None:
-        """Bring the gradient on every rank up to date with each rank's `changes`, one for each variable."""
-        variables, comm = backend.variables, self._comm
-        columns, steps = variables.by_column(changes)
+    def _select(
+        self, level: Level, crew: Crew, rounds: Rounds, kept: Kept, count: int
+    ) -> tuple[WorkingSet, Roll]:
+        offer = Offer.of(level.backend, kept, count)
+        self._telemetry.lap("select")
+        rounds.correct(offer)
+        roll, scores = self._call_roll(level, crew, rounds, rounds.owing, offer.scores.ravel())
+        chosen = select(level.backend, offer, scores, crew.comm, self._telemetry)
+        self._telemetry.lap("select")
+        return chosen, roll
+
+    def _catch_up(self, level: Level, crew: Crew, rounds: Rounds) -> Roll:
+        """Add to the gradient some of the changes that it lacks."""
+        variables, comm, telemetry = level.backend.variables, crew.comm, self._telemetry
+        columns, steps = variables.by_column(variables.beta - variables.base)
         free = np.zeros(len(variables.rows), bool)
         free[variables.column[variables.free()]] = True
-        most, stride = int(comm.stack(np.array([len(columns)])).max()), max(1, _ROWS_A_MESSAGE // comm.size)
-        for first in range(0, most, stride):
-            part = columns[first : first + stride]
-            rows = variables.rows[part].join(comm)
-            facts = comm.concatenate(
-                np.array([variables.ids[part], steps[first : first + stride], free[part]]).T
-            )
-            self._telemetry.lap("communication")
-            backend.update(rows, facts[:, 0].astype(np.int64), facts[:, 1].copy(), facts[:, 2] > 0)
+        telemetry.lap("gradient")
+        roll, _ = self._call_roll(level, crew, rounds, len(columns), np.empty(0))
+        messages = max(1, math.ceil(roll.owing.sum() / ROWS_A_MESSAGE))
+        counts = -(-roll.owing.astype(np.int64) // messages)
+        sent, level.behind = columns[: counts[comm.rank]], messages > 1
+        if counts.any():
+            own = np.array([variables.ids[sent], steps[: len(sent)], free[sent]]).T
+            ids, steps, lasting = comm.concatenate(own, counts).T
+            ids = ids.astype(np.int64)
+            rows = crew.store.fetch(variables.rows[sent], ids, np.repeat(np.arange(comm.size), counts))
+            telemetry.lap("communication" if comm.size > 1 else "gradient")
+            level.backend.update(rows, ids, steps.copy(), lasting > 0)
+        done = variables.column <= sent.max(initial=-1) if level.behind else slice(None)
+        variables.base[done] = variables.beta[done]
+        if not level.behind and math.isnan(self._state.objective):
+            self._state.objective = float(comm.total(np.array(objective(variables))))
+        return roll
 
-    def _optimise_shrunken(self, backend: Backend, live: int, chosen: WorkingSet, target: float) -> bool:
+    def _optimise_shrunken(self, level: Level, crew: Crew, rounds: Rounds, target: float) -> bool:
         """If most variables look settled, optimise the others alone for a while, and return True."""
-        variables = backend.variables
-        in_play = variables.live(chosen.greatest, chosen.least)
-        count = self._count(len(in_play))
-        if count > SHRINK_BELOW * live:
+        variables, margins = level.backend.variables, self._state.margins
+        in_play = variables.live(margins.greatest, margins.least)
+        count = int(crew.comm.total(np.array(len(in_play))))
+        if count > SHRINK_BELOW * self._state.live:
             return False
-        narrower = backend.shrink(in_play, count)
+        rounds.settle()
+        narrower = level.narrower(in_play, count)
         self._telemetry.lap("prepare")
-        self._optimise(narrower, max(target, RESTORE_REDUCTION * chosen.gap))
-        before = variables.beta.copy()
-        variables.move(in_play, narrower.variables.beta)
-        del narrower
-        self.apply(backend, variables.beta - before)
+        self._optimise(narrower, max(target, RESTORE_REDUCTION * margins.gap))
+        which, (beta,), _ = narrower.homeward(narrower.backend.variables.beta)
+        narrower.disband()
+        variables.move(which, beta)
+        level.behind = True
+        self._stopwatch.split()
         return True
 
-    def _count(self, own: int) -> int:
-        return int(self._comm.total(np.array([own]))[0])
+    def _call_roll(
+        self, level: Level, crew: Crew, rounds: Rounds, owing: int, payload: Vector
+    ) -> tuple[Roll, Vector]:
+        now, errand = perf_counter(), self._keeper.errand(leading=crew.comm.rank == 0)
+        balancing = crew.comm.rank == 0 and self._settings.shares == "speed"
+        if balancing and not errand:
+            if crew.balancer.plan:
+                errand = Errand.BALANCE
+            elif level.has_idle_ranks and level.review_is_due():
+                errand = Errand.REVIEW
+            elif not level.shows_progress and now > self._show_at:
+                errand, self._show_at = Errand.SHOW, now + _SHOW_SECONDS
+        own = [errand, now >= self._deadline, owing, len(level.backend.variables.rows), level.spare]
+        roll, payloads = call_roll(crew.comm, own + self._stopwatch.split(), payload)
+        if crew.comm.size > 1:
+            self._telemetry.lap("waiting")
+            if balancing:
+                crew.balancer.observe(roll, rounds.spread, crew.links, self._policy, level.backend)
+        return roll, payloads
 
-    def _round(self, backend: Backend, chosen: WorkingSet, tolerance: float) -> Kept:
-        table, comm, telemetry = chosen.table, self._comm, self._telemetry
-        rows = Rows(backend.variables.rows.samples, table.sample[chosen.own].astype(np.int64)).join(comm)
-        telemetry.lap("communication")
-        decision = (
-            self._decide(backend, rows, chosen, tolerance)
-            if comm.rank == _LEADER
-            else np.empty(len(rows) + 2)
-        )
-        comm.broadcast(decision, _LEADER)
-        telemetry.lap("communication")
-        beta, (change, late) = decision[:-2], decision[-2:].tolist()
+    def _heed(self, roll: Roll, rounds: Rounds) -> Errand:
+        """Do what the roll asks for, or return it if it changes the crew."""
+        if errand := Errand(int(roll.errand.max())):
+            rounds.settle()
+            if errand in _REARRANGING:
+                return errand
+            self._attend(errand)
+        return Errand.NONE
 
-        backend.variables.move(table.variable[chosen.own].astype(np.int64), beta[chosen.own])
-        moved = np.flatnonzero(beta != table.beta)
-        free = (table.lower < beta) & (beta < table.upper)
-        backend.update(
-            *_by_row(rows[moved], table.row[moved].astype(np.int64), (beta - table.beta)[moved], free[moved])
-        )
-        self.rounds, self.objective = self.rounds + 1, self.objective + change
-        if late:
-            self.stopped = "time-limit"
-        elif self.rounds == self._policy.round_limit:
-            self.stopped = "round-limit"
-        elif len(moved) == 0:
-            self.stopped = "stalled"
-        return chosen.keep(beta, self._policy.size - self._policy.entering)
+    def _attend(self, errand: Errand) -> None:
+        """Bring in the idle ranks of every level, for an errand that needs the whole world."""
+        news = None
+        for level in reversed(self._levels):
+            if level.crew:
+                level.summon(errand, self._state)
+            if errand != Errand.SHOW:
+                news = self._keeper.collect(level, news, top=level is self._levels[0])
+        if news is None:
+            self._show()
+        else:
+            self._keeper.save(news, self._levels[0], self._state.rounds, stop=errand == Errand.STOP)
+            self._telemetry.lap("prepare")
+            self._stopwatch.split()
 
-    def _decide(self, backend: Backend, rows: Rows, chosen: WorkingSet, tolerance: float) -> Vector:
-        """Return the new β, the objective's change, and whether time is up. Only the leader decides."""
-        block = backend.block(rows, chosen.table.variable[chosen.own].astype(np.int64))
-        self._telemetry.lap("block")
-        table, groups = chosen.table, chosen.table.group.astype(np.int64)
-        middle = chosen.middle
-        box = table.beta, table.lower, table.upper, groups, len(middle)
-        problem = Subproblem(
-            table.gradient - middle[groups],
-            *box,
-            tolerance,
-            self._policy.method,
-            self._policy.pairs,
-            self._policy.iterations,
-        )
-        beta, change = backend.solve_block(block, problem)
-        self._telemetry.lap("inner")
-        return np.concatenate([beta, [change, perf_counter() >= self._deadline]])
-
-
-def _by_row(rows: Rows, ids: Indices, steps: Vector, free: Array) -> tuple[Rows, Indices, Vector, Array]:
-    """Merge the steps of variables that stand for the same row."""
-    ordered = np.sort(ids)
-    if (ordered[1:] != ordered[:-1]).all():
-        return rows, ids, steps, free
-    ids, first, which = np.unique(ids, return_index=True, return_inverse=True)
-    return rows[first], ids, np.bincount(which, steps).astype(np.float64), np.bincount(which, free) > 0
+    def _show(self) -> None:
+        if self._telemetry.on_round:
+            state = self._state
+            self._telemetry.on_round(Progress(state.rounds, state.margins.gap, state.objective, state.live))

@@ -10,7 +10,10 @@ Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit"]
 
 @dataclass(frozen=True)
 class Solution:
-    """The same on every rank. The trained function is Σ coefficients[i] K(vectors[i], x) − thresholds[0]."""
+    """The trained function is Σ coefficients[i] K(vectors[i], x) − thresholds[0].
+
+    Only rank 0 has the support vectors. All else is the same on every rank.
+    """
 
     support: Indices
     """Rows of the whole data set whose coefficient is not zero, ascending."""

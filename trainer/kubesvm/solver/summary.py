@@ -1,34 +1,58 @@
 """The figures of a solution, gathered from all ranks."""
 
+from contextlib import closing
+from dataclasses import replace
+
 import numpy as np
 
 from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.backends.variables import Variables
 from kubesvm.model.dual import Dual
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.shard import Shard, join_rows
-from kubesvm.solver.working_set import WorkingSet
+from kubesvm.parallel.route import Route
+from kubesvm.parallel.shard import Shard
+from kubesvm.solver.solution import Solution
+from kubesvm.solver.working_set import Margins
 
 
-def objective(variables: Variables, comm: Communicator) -> float:
-    own = 0.5 * (variables.beta * (variables.gradient() + variables.linear)).sum()
-    return float(comm.total(np.array([own]))[0])
+def objective(variables: Variables) -> float:
+    """Return this rank's part."""
+    return float(0.5 * (variables.beta * (variables.gradient() + variables.linear)).sum())
 
 
-def thresholds(variables: Variables, last: WorkingSet, comm: Communicator) -> Vector:
+def thresholds(variables: Variables, last: Margins, comm: Communicator) -> Vector:
     """Return each group's mean gradient over free variables or, with none, the middle of its range."""
     free, size = variables.free(), variables.group_count
-    sums = comm.total(np.bincount(variables.group[free], variables.gradient(free), size))
-    counts = comm.total(np.bincount(variables.group[free], minlength=size))
+    own = [np.bincount(variables.group[free], values, size) for values in (variables.gradient(free), None)]
+    sums, counts = comm.total(np.array(own))
     return np.where(counts > 0, sums / np.maximum(counts, 1), last.middle)
 
 
 def support_of(dual: Dual, beta: Vector, shard: Shard, comm: Communicator) -> tuple[Indices, Matrix, Vector]:
-    """Return the support vectors' places in the whole data set, their samples and their coefficients."""
+    """Return the support vectors' places in the whole data set, their samples and their coefficients.
+
+    Only rank 0 gets any.
+    """
     coefficients = np.bincount(dual.rows, beta, len(shard.rows)).astype(np.float64)
     own = np.flatnonzero(coefficients)
-    support, vectors = comm.concatenate(shard.rows[own]), join_rows(shard.samples[own], comm)
-    order = np.argsort(support)
+    route = Route.to_one(comm, Route.to_all(comm, len(own)).received)
+    support, coefficients = route.carry(np.array([shard.rows[own], coefficients[own]]).T).T
+    vectors, order = route.carry_matrix(shard.samples[own]), np.argsort(support)
     if (order != np.arange(len(order))).any():
         vectors = vectors[order]
-    return support[order], vectors, comm.concatenate(coefficients[own])[order]
+    return support[order].astype(np.int64), vectors, coefficients[order]
+
+
+def share_support(solution: Solution, wanted: bool, comm: Communicator) -> Solution:
+    """Give rank 0's support vectors to the ranks that want them."""
+    members = sorted({0, *np.flatnonzero(comm.stack(np.array(wanted))).tolist()})
+    if comm.rank not in members or len(members) == 1:
+        return solution
+    with closing(comm.subset(members)) as group:
+        route = Route.to_all(group, len(solution.support))
+        return replace(
+            solution,
+            support=route.carry(solution.support),
+            vectors=route.carry_matrix(solution.vectors),
+            coefficients=route.carry(solution.coefficients),
+        )

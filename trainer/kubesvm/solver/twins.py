@@ -9,9 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse
 
-from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.jit import compiled
 from kubesvm.model.dual import Dual
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.route import Route
+from kubesvm.parallel.shard import Shard
+
+_WORTH_UNITING = 0.01  # of the columns
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -34,9 +40,62 @@ class Merged:
         at_lower, at_upper = (beta == self.dual.lower)[self.into], (beta == self.dual.upper)[self.into]
         return np.select([at_lower, at_upper], [lower, upper], shares)  # sums round, and bounds must be exact
 
+    def join(self, beta: Vector) -> Vector:
+        """Return the merged variables, given the original ones."""
+        return np.clip(np.bincount(self.into, beta, len(self.dual.start)), self.dual.lower, self.dual.upper)
 
-def merge_twins(dual: Dual, samples: Matrix) -> Merged:
-    first = _first_equal(samples)
+
+def unite_twins(dual: Dual, shard: Shard, comm: Communicator) -> tuple[Dual, Shard, Vector]:
+    """Bring rows that look equal to one rank, if that saves enough. Return each row's key too."""
+    keys = _keys(shard.samples)
+    held = Route.to_all(comm, len(keys)).received
+    if np.count_nonzero(held) < 2:
+        return dual, shard, keys
+    goals, saved = _meeting_places(keys, np.flatnonzero(held), comm)
+    if comm.total(np.array(saved)) < _WORTH_UNITING * held.sum():
+        return dual, shard, keys
+    order = np.argsort(goals, kind="stable")
+    route = Route.to_each(comm, goals)
+    ids, keys = route.carry(np.array([shard.rows, keys]).T[order]).T
+    united = Shard(route.carry_matrix(shard.samples[order]), ids.astype(np.int64))
+
+    table = np.array([shard.rows[dual.rows], dual.linear, dual.lower, dual.upper, dual.groups, dual.start]).T
+    goals, by_id = goals[dual.rows], np.argsort(ids)
+    rows, linear, lower, upper, groups, start = (
+        Route.to_each(comm, goals).carry(table[np.argsort(goals, kind="stable")]).T
+    )
+    return (
+        Dual(linear, lower, upper, by_id[ids[by_id].searchsorted(rows)], groups, start),
+        united,
+        keys.copy(),
+    )
+
+
+def _meeting_places(keys: Vector, holders: Indices, comm: Communicator) -> tuple[Indices, int]:
+    """Return a rank for each row, among those that hold its key, and a count of the columns that would go.
+
+    Each key is judged by a rank that its bits choose.
+    """
+    own, which = np.unique(keys, return_inverse=True)
+    judges = holders[(_scrambled(own) % np.uint64(len(holders))).astype(np.int64)]
+    order, route = np.argsort(judges, kind="stable"), Route.to_each(comm, judges)
+    heard = route.carry(own[order])
+    by_key = np.argsort(heard, kind="stable")
+    distinct, first, counts = np.unique(heard[by_key], return_index=True, return_counts=True)
+    picks = first + ((_scrambled(distinct) >> np.uint64(16)) % counts.astype(np.uint64)).astype(np.int64)
+    answers, goals = np.empty(len(heard), np.int64), np.empty(len(own), np.int64)
+    answers[by_key] = np.repeat(route.sources[by_key[picks]], counts)
+    goals[order] = route.back().carry(answers)
+    return goals[which], len(heard) - len(distinct)
+
+
+def _scrambled(keys: Vector) -> Array:
+    bits = keys.view(np.uint64)
+    return (bits ^ (bits >> np.uint64(32))) * _MIXER >> np.uint64(32)
+
+
+def merge_twins(dual: Dual, samples: Matrix, keys: Vector) -> Merged:
+    first = _first_equal(samples, keys)
     distinct = np.flatnonzero(first == np.arange(len(first)))
     if len(distinct) == len(first):
         return Merged(dual, distinct, dual, np.arange(len(dual.linear)))
@@ -50,17 +109,22 @@ def merge_twins(dual: Dual, samples: Matrix) -> Merged:
     return Merged(Dual(linear, lower, upper, rows, groups, start), distinct, dual, into)
 
 
-def _first_equal(samples: Matrix) -> Indices:
-    """Return each row's first equal. A random projection finds it, and a comparison confirms it."""
+def _keys(samples: Matrix) -> Vector:
+    """Return a random projection, which is the same for equal rows."""
     with np.errstate(all="ignore"):
         if scipy.sparse.issparse(samples):
-            mixed = samples.indices.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = samples.indices.astype(np.uint64) * _MIXER
             weighted = samples.data * ((mixed ^ (mixed >> np.uint64(29))) * mixed >> np.uint64(32))
             keys = scipy.sparse.csr_array((weighted, samples.indices, samples.indptr), samples.shape).sum(
                 axis=1
             )
         else:
             keys = np.einsum("ij,j->i", samples, np.random.default_rng(0).random(samples.shape[1]))
+    return np.asarray(keys, np.float64)
+
+
+def _first_equal(samples: Matrix, keys: Vector) -> Indices:
+    """Return each row's first equal. Its key finds it, and a comparison confirms it."""
     _, leaders, which = np.unique(keys, return_index=True, return_inverse=True)
     first = leaders[which]
     claimed = np.flatnonzero(first != np.arange(len(first)))

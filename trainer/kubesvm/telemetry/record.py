@@ -29,7 +29,10 @@ class Telemetry:
     """Called at every round, up to thousands of times a second. An exception from it ends the solve."""
     seconds: dict[Phase, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     rows: int = 0
+    """Those that the rank held at the end."""
     threads: int = 0
+    rebalances: int = 0
+    """Times that rows were moved among ranks of which this was one."""
     kernel_evaluations: int = 0
     cache_hits: int = 0
     cache_misses: int = 0

@@ -6,13 +6,13 @@ from typing import Self
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import Subproblem
+from kubesvm.backends.base import Multiplier, Subproblem
 from kubesvm.backends.cpu.evaluator import Evaluator
 from kubesvm.backends.cpu.inner import solve_block
-from kubesvm.backends.cpu.packing import aligned, aligned_table, padded
+from kubesvm.backends.cpu.packing import aligned, padded
 from kubesvm.backends.cpu.rows import KernelRows
 from kubesvm.backends.cpu.scan import scan
-from kubesvm.backends.cpu.tables import complete_block
+from kubesvm.backends.cpu.tables import complete_block, cut_rows, sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic, choose_arithmetic
 from kubesvm.backends.samples import Rows
@@ -39,66 +39,125 @@ class CpuBackend:
         self._evaluator = Evaluator(kernel, arithmetic, team)
         dtype = self._evaluator.dtype
         # Address space only: a page is touched when a row is stored. Shrunken tables add at most as much.
-        arena = aligned(
-            min(cache_bytes // dtype.itemsize, 2 * rows_in_all * padded(len(variables.rows))), dtype
-        )
-        self._adopt(
-            variables, KernelRows(self._evaluator, variables.rows, arena, rows_in_all, telemetry, rows_in_all)
-        )
-        self._block = np.empty(0, dtype)
+        arena = aligned(min(cache_bytes // dtype.itemsize, 2 * rows_in_all * padded(rows_in_all)), dtype)
+        self._rows = KernelRows(self._evaluator, arena, rows_in_all, rows_in_all, telemetry, [])
+        self._rows.restart(variables.rows)
+        self._adopt(variables)
+        self._tables: dict[str, Array] = {}
+        self._preloadable = False
 
-    def _adopt(self, variables: Variables, rows: KernelRows) -> None:
-        sums = aligned(rows.size, np.float64)
-        sums[: len(variables.rows)], sums[len(variables.rows) :] = variables.sums[: len(variables.rows)], 0
-        variables.sums, self.variables, self._rows = sums, variables, rows
+    def _adopt(self, variables: Variables) -> None:
+        count = len(variables.rows)
+        sums = aligned(padded(count), np.float64)
+        sums[:count], sums[count:] = variables.sums[:count], 0
+        variables.sums, self.variables = sums, variables
 
-    def candidates(self, kept: Indices, count: int) -> Indices:
+    def _table(self, use: str, rows: int, columns: int) -> Array:
+        """Return a padded table in the memory that the last one for this `use` had."""
+        size = padded(columns)
+        if len(self._tables.get(use, ())) <= rows * size:
+            self._tables[use] = aligned(padded(rows) * size + 1, self._evaluator.dtype)
+        return self._tables[use][: rows * size].reshape(rows, size)
+
+    def candidates(self, kept: Indices, count: int) -> tuple[Vector, Indices]:
         variables = self.variables
         shape = min(self._team.size, len(variables) // _SCAN_PART + 1), 2 * variables.group_count, count
-        scores, found = np.empty(shape), np.empty(shape, np.int64)
+        scores, found = np.empty(shape), np.zeros(shape, np.int64)
         freedom, variables.freedom[kept] = variables.freedom[kept], 0
         state = variables.sums, variables.column, variables.linear, variables.freedom
         self._team.run(4 * len(variables) * (shape[0] > 1), scan, *state, scores, found)
         variables.freedom[kept] = freedom
-        chosen = np.concatenate([kept, found[scores > -np.inf]])
-        chosen.sort()
-        return np.concatenate([chosen[:1], chosen[1:][chosen[1:] != chosen[:-1]]])
+        return scores.swapaxes(0, 1).reshape(shape[1], -1), found.swapaxes(0, 1).reshape(shape[1], -1)
 
-    def block(self, rows: Rows, own: Indices) -> Array:
-        count, size = len(rows), padded(len(rows))
-        if len(self._block) < count * size:
-            self._block = aligned(size * size, self._evaluator.dtype)
-        block, missing = self._block[: count * size].reshape(count, size), np.arange(count)
-        cut_cycles = 1 + min(12, self._rows.size / count / 2)  # up to a cache line for each entry
-        if len(own) == count and cut_cycles < rows.samples.entry_cycles:
-            columns = self.variables.column[own]
-            missing = missing[~self._rows.cut(self.variables.ids[columns], columns, block, missing)]
-        if len(missing) == count:
-            self._fill(rows, block)
-        elif len(missing):
-            among = self._fill(rows[missing], aligned_table(len(missing), len(missing), block.dtype))
-            self._team.run(4 * len(missing) * size, complete_block, block, missing, among)
+    def cached(self, own: Indices) -> Array:
+        variables = self.variables
+        cut_cycles = 1 + min(12, len(variables.rows) / max(1, len(own)) / 2)  # up to a cache line an entry
+        if cut_cycles >= variables.rows.samples.entry_cycles:
+            return np.zeros(len(own), bool)
+        return self._rows.holds(variables.ids[variables.column[own]])
+
+    def slab(self, rows: Rows, ids: Indices, cached: Array, own: Indices, at: slice) -> Array:
+        slab, columns = self._table("slab", len(rows), at.stop - at.start), rows[at]
+        if len(columns) == 0:
+            return slab
+        known, fresh = np.flatnonzero(cached), np.flatnonzero(~cached)
+        if len(known) == 0:
+            return self._fill(rows, columns, slab)
+        lost = known[~self._rows.cut(ids[known], self.variables.column[own], slab, known)]
+        if len(lost):
+            slab[lost] = self._fill(rows[lost], columns, self._table("part", len(lost), len(columns)))
+        new = ~cached[at]
+        if count := int(np.count_nonzero(new)):
+            among = self._fill(rows[fresh], columns[new], self._table("part", len(fresh), count))
+            arguments = among, np.arange(len(fresh)), np.maximum(new.cumsum() - 1, 0), slab, fresh, 0
+            self._team.run(len(fresh) * len(columns), cut_rows, *arguments)
+        return slab
+
+    def block(self, slabs: list[Array], widths: Indices, cached: Array) -> Array:
+        block, count = slabs[0], len(cached)
+        if widths[0] < count:
+            block, first = self._table("block", count, count), 0
+            for slab, width in zip(slabs, widths.tolist(), strict=True):
+                block[:, first : first + width] = slab[:, :width]
+                first += width
+            block[:, count:] = 0
+        if cached.any():
+            fresh, known = np.flatnonzero(~cached), np.flatnonzero(cached)
+            self._team.run(4 * len(fresh) * len(known), complete_block, block, fresh, known)
         return block
 
-    def _fill(self, rows: Rows, block: Array) -> Array:
-        self._evaluator.gram(rows, block)
-        self._telemetry.kernel_evaluations += len(rows) ** 2
-        return block
+    def _fill(self, rows: Rows, columns: Rows, table: Array) -> Array:
+        self._evaluator.tabulate(rows, columns, table)
+        self._telemetry.kernel_evaluations += len(rows) * len(columns)
+        return table
 
-    def solve_block(self, block: Array, problem: Subproblem) -> tuple[Vector, float]:
-        return solve_block(block, problem, self._team)
+    def solve_block(
+        self, block: Array, problem: Subproblem, shared: Multiplier | None
+    ) -> tuple[Vector, float]:
+        return solve_block(block, problem, self._team, shared)
+
+    def multiply(self, table: Array, weights: Vector) -> Vector:
+        moving, product = np.flatnonzero(weights), np.zeros(table.shape[1])
+        arguments = table, moving, weights[moving].astype(table.dtype), product
+        self._team.run(len(moving) * len(product) / 2, sweep_stored, *arguments)
+        return product
 
     def update(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array) -> None:
         self._rows.add(rows, ids, steps, lasting, self.variables.sums)
 
+    def expand(self, rows: Rows, weights: Vector, samples: Rows, exact: bool) -> Vector:
+        evaluator = self._evaluator
+        if exact:
+            largest = max(rows.samples.norms.max(initial=0), samples.samples.norms.max(initial=0))
+            evaluator = Evaluator(
+                self._kernel, choose_arithmetic(self._kernel, rows.samples, largest, True), self._team
+            )
+        self._telemetry.kernel_evaluations += len(rows) * len(samples)
+        return evaluator.expand(rows, weights, samples)
+
     def shrink(self, live: Indices, live_in_all: int) -> Self:
         variables, places = self.variables.subset(live)
         narrower = copy.copy(self)
-        narrower._adopt(variables, self._rows.narrow(variables.rows, places, live_in_all))
+        narrower._rows = self._rows.narrow(variables.rows, places, live_in_all)
+        narrower._adopt(variables)
         return narrower
 
-    def exact(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
-        arithmetic = choose_arithmetic(
-            self._kernel, rows.samples, rows.samples.norms.max(initial=0), exact=True
-        )
-        return Evaluator(self._kernel, arithmetic, self._team).expand(rows, weights, samples)
+    def shed(self, count: int) -> None:
+        self._adopt(self.variables.of_columns(np.arange(len(self.variables.rows) - count)))
+        self._rows.shorten(self.variables.rows)
+
+    def gain(self, more: Variables) -> None:
+        self._adopt(self.variables.extended(more))
+        self._preloadable = self._rows.extend(self.variables.rows)
+
+    def cached_ids(self) -> Indices:
+        return self._rows.cached_ids()
+
+    def cached_rows(self, ids: Indices, columns: Indices) -> Array:
+        table = np.empty((len(ids), len(columns)), self._evaluator.dtype)
+        self._rows.cut(ids, columns, table, np.arange(len(ids)))
+        return table
+
+    def preload(self, ids: Indices, parts: list[Array]) -> None:
+        if self._preloadable:
+            self._rows.panels[-1].preload(ids, parts)

@@ -83,13 +83,14 @@ class Evaluator:
             self.add(rows, weights, self.columns(samples[part]), sums[part])
         return sums[: len(samples)]
 
-    def gram(self, rows: Rows, table: Array) -> None:
-        """Put `K[rows, rows]`, less its offset, in a padded table."""
+    def tabulate(self, rows: Rows, columns: Rows, table: Array) -> None:
+        """Put `K[rows, columns]`, less its offset, in a padded table."""
         count, size = table.shape
-        for part in self._parts(rows):
+        for part in self._parts(columns):
             width = table[:, part].shape[1]
             out = table if width == size else aligned_table(count, width, self.dtype)
-            self.add(rows, np.zeros(count), self.columns(rows[part]), np.zeros(width), out, np.arange(count))
+            packed = self.columns(columns[part])
+            self.add(rows, np.zeros(count), packed, np.zeros(width), out, np.arange(count))
             if out is not table:
                 table[:, part] = out
 
@@ -112,7 +113,8 @@ class Evaluator:
         out = self._rare[:entries].reshape(len(rows), -1)
         self.team.run(2 * entries, rare_products, packed.rare, columns.packed.rare, out)
         if self._formula.differences:
-            sources, width = (_source(rows), _source(columns.source)), rows.samples.matrix.shape[1]
+            assert isinstance(rows.samples, Sparse)
+            sources, width = (_source(rows), _source(columns.source)), rows.samples.width
             self.team.run(4 * entries, to_distances, *sources, width, self._gamma, out)
         return out
 
@@ -120,4 +122,4 @@ class Evaluator:
 def _source(rows: Rows) -> Source:
     samples = rows.samples
     assert isinstance(samples, Sparse)
-    return rows.index, samples.starts, samples.features, samples.matrix.data, samples.norms
+    return rows.index, samples.starts, samples.features, samples.values, samples.norms

@@ -3,9 +3,9 @@
 import numpy as np
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.backends.base import Subproblem
+from kubesvm.backends.base import Multiplier, Subproblem
 from kubesvm.backends.cpu.packing import aligned_table
-from kubesvm.backends.cpu.projection import project
+from kubesvm.backends.cpu.projection import DIRECTION, PRODUCT, SCRATCH_ROWS, STATE, project
 from kubesvm.backends.cpu.smo import smo
 from kubesvm.backends.cpu.tables import cut_rows
 from kubesvm.backends.cpu.team import Team
@@ -14,7 +14,9 @@ _FACE_REDUCTION = 0.5  # of the tolerance: the variables left out of the face ne
 _SUFFICIENT = 0.25  # of the pairs' decrease, without which projection might not converge
 
 
-def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, float]:
+def solve_block(
+    block: Array, problem: Subproblem, team: Team, shared: Multiplier | None
+) -> tuple[Vector, float]:
     """Return the new β and the change in the objective."""
     beta = problem.beta.copy()
     box = problem.lower, problem.upper, problem.groups
@@ -27,13 +29,16 @@ def solve_block(block: Array, problem: Subproblem, team: Team) -> tuple[Vector, 
     # Projection moves every variable that it is given, and each then costs a kernel row. The pairs above
     # only chose the variables: their steps are kept only as a safeguard.
     among = aligned_table(len(face), len(face), block.dtype)
-    team.run(2 * among.size, cut_rows, block, face, face, among, np.arange(len(face)))
-    scratch = aligned_table(6 + problem.group_count, len(face), np.float64)
+    team.run(2 * among.size, cut_rows, block, face, face, among, np.arange(len(face)), 0)
+    scratch = aligned_table(SCRATCH_ROWS + problem.group_count, len(face), np.float64)
     scratch.fill(0)
     part, lists = problem.beta[face], (np.empty_like(face), np.empty(len(face), block.dtype))
     rule = _FACE_REDUCTION * problem.tolerance, problem.iterations, problem.method == "gvpm"
     box = problem.lower[face], problem.upper[face], problem.groups[face]
-    projected = project(among, problem.gradient[face], part, *box, *rule, scratch, *lists)
+    gradient, multiply = problem.gradient[face], shared(among) if shared else None
+    while project(among, gradient, part, *box, *rule, multiply is not None, scratch, *lists) and multiply:
+        scratch[PRODUCT] = multiply(scratch[DIRECTION, : len(face)])
+    projected = float(scratch[STATE, 0])
     if not projected <= _SUFFICIENT * change:  # a flat or indefinite block has defeated it
         return beta, change
     beta[face] = part

@@ -86,7 +86,7 @@ class Packer:
         packed = Packed(
             count, 0 if self._formula.differences else samples.frequent, self._nothing, terms, *lists
         )
-        _split_rows((samples.starts, samples.features, samples.matrix.data), rows.index, packed)
+        _split_rows((samples.starts, samples.features, samples.values), rows.index, packed)
         return packed
 
     def columns(self, rows: Rows) -> Packed:
@@ -95,7 +95,7 @@ class Packer:
             return self._dense(rows, size, STRIP // self._dtype.itemsize)
         split = self.rows(rows)
         dense, terms = aligned(size * split.width, self._common_dtype, np.zeros), self._terms(rows, size)
-        rare_features, rare = samples.matrix.shape[1] - split.width, self._unused
+        rare_features, rare = samples.width - split.width, self._unused
         if rare_features > 1 or self._formula.differences:  # the last feature is in no row
             rare = _lists(rare_features, split.rare.starts[-1], self._dtype)
         packed = Packed(len(rows), split.width, dense, terms, self._unused, rare)

@@ -26,6 +26,8 @@ from kubesvm.backends.cpu.simd import (
 from kubesvm.backends.cpu.tables import add_rows
 from kubesvm.jit import compiled, inlined
 
+DIRECTION, PRODUCT, STATE, SCRATCH_ROWS = 3, 4, 5, 7
+"""Rows of the scratch table."""
 _BYTES = 2 * REGISTER
 _FAR = 1e300
 _REFERENCE_PATIENCE = 2  # Dai–Fletcher: iterations with no new best before the reference value moves
@@ -109,50 +111,62 @@ def project(
     tolerance: float,
     limit: int,
     gvpm: bool,
+    outside: bool,
     scratch: Vector,
     moving: Indices,
     weights: Array,
-) -> float:
-    """Improve `beta` in place for at most `limit` iterations, and return the change in the objective.
+) -> bool:
+    """Improve `beta` in place for at most `limit` iterations. The objective's change is `scratch[STATE, 0]`.
 
-    `gradient` is centred in each group. `scratch` is zeros as wide as the block, with six rows and one for
-    each group. `moving` and `weights` are as long as `beta`, and `weights` has the block's dtype.
+    `gradient` is centred in each group. `scratch` is zeros as wide as the block, with `SCRATCH_ROWS` rows and
+    one for each group. `moving` and `weights` are as long as `beta`, and `weights` has the block's dtype.
+
+    With `outside`, it returns True whenever it needs a product. The caller then puts
+    `scratch[DIRECTION] @ block` in `scratch[PRODUCT]`, and calls again.
     """
-    count, size, group_count = len(beta), block.shape[1], len(scratch) - 6
+    count, size, group_count = len(beta), block.shape[1], len(scratch) - SCRATCH_ROWS
     g = pointer(scratch)
-    fall, rise, direction, curved, multipliers, members = (
-        g + size, g + 2 * size, g + 3 * size, g + 4 * size, g + 5 * size, g + 6 * size
-    )  # fmt: skip
-    scale = 1e-30
-    for t in range(count):
-        g[t], fall[t], rise[t] = gradient[t], lower[t] - beta[t], upper[t] - beta[t]
-        members[groups[t] * size + t] = 1.0
-        scale = max(scale, abs(block[t, t] - block[t, 0]))
+    fall, rise, direction, curved = g + size, g + 2 * size, g + DIRECTION * size, g + PRODUCT * size
+    state, multipliers, members = g + STATE * size, g + 6 * size, g + SCRATCH_ROWS * size
+    change, scale, length, best, candidate = state[0], state[1], state[2], state[3], state[4]
+    reference, last_squared, last_curvature = state[5], state[6], state[7]
+    start, since_best, on_rule, first_rule = int(state[8]), int(state[9]), int(state[10]), state[11] == 0
+    answered = scale > 0
+    if not answered:
+        scale = 1e-30
+        for t in range(count):
+            g[t], fall[t], rise[t] = gradient[t], lower[t] - beta[t], upper[t] - beta[t]
+            members[groups[t] * size + t] = 1.0
+            scale = max(scale, abs(block[t, t] - block[t, 0]))
+        length = 1 / scale
 
-    length, change = 1 / scale, 0.0
-    best, candidate, reference, since_best, last_squared, last_curvature = 0.0, 0.0, 0.0, 0, 0.0, 0.0
-    first_rule, on_rule = True, 0
-    for iteration in range(limit):
-        worst = 0.0
-        for group in range(group_count):
-            member = members + group * size
-            low, high = _extremes(g, fall, rise, member, size)
-            worst = max(worst, high - low)
-            if low < high:
-                guess = multipliers[group]
-                multipliers[group] = _project(
-                    (g, fall, rise, direction), member, length, low, high, guess, size
-                )
-        if worst < tolerance and change <= 0:
-            break
+    for iteration in range(start, limit):
+        if not answered:
+            worst = 0.0
+            for group in range(group_count):
+                member = members + group * size
+                low, high = _extremes(g, fall, rise, member, size)
+                worst = max(worst, high - low)
+                if low < high:
+                    arrays, guess = (g, fall, rise, direction), multipliers[group]
+                    multipliers[group] = _project(arrays, member, length, low, high, guess, size)
+            if worst < tolerance and change <= 0:
+                break
+            if outside:
+                state[0], state[1], state[2], state[3], state[4] = change, scale, length, best, candidate
+                state[5], state[6], state[7] = reference, last_squared, last_curvature
+                state[8], state[9], state[10], state[11] = iteration, since_best, on_rule, not first_rule
+                return True
 
         moved = 0
         for t in range(count):
             moving[moved], weights[moved] = t, direction[t]
             moved += direction[t] != 0
-        for t in range(size):
-            curved[t] = 0.0
-        add_rows(pointer(block), size, pointer(moving), pointer(weights), moved, size, curved)
+        if not answered:
+            for t in range(size):
+                curved[t] = 0.0
+            add_rows(pointer(block), size, pointer(moving), pointer(weights), moved, size, curved)
+        answered = False
         slope, curvature = _dot(g, direction, size), _dot(direction, curved, size)
         squared = _dot(direction, direction, size)
         if not slope < 0:
@@ -194,4 +208,5 @@ def project(
             if since_best == _REFERENCE_PATIENCE:
                 reference, candidate, since_best = candidate, change, 0
         length = min(length, 1e10 / scale)
-    return change
+    state[0] = change
+    return False

@@ -1,85 +1,119 @@
-"""Kernel rows over one set of columns: computed, cached, or cut from a wider set's cache."""
+"""Kernel rows over a rank's columns, which may come and go without loss of what is cached for the others."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cache import RowCache
 from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.packing import padded
-from kubesvm.backends.cpu.tables import cut_rows
+from kubesvm.backends.cpu.packing import TILE, padded
+from kubesvm.backends.cpu.panel import Panel
 from kubesvm.backends.samples import DEAR_CYCLES, Rows
 from kubesvm.telemetry.record import Telemetry
 
 _NEAR_BYTES = 12 * 2**20  # a table that stays in the processor's cache pays even for cheap rows
+_MOST_PANELS = 6
 
 
+@dataclass
 class KernelRows:
-    """All levels of shrinking share one `arena`: a narrower table starts where the wider one's rows end."""
+    """The columns are a run of panels. Each later one has its memory from the end of the first's."""
 
-    def __init__(
-        self,
-        evaluator: Evaluator,
-        columns: Rows,
-        arena: Array,
-        rows_in_all: int,
-        telemetry: Telemetry,
-        live_in_all: int,
-    ) -> None:
-        self._evaluator, self._telemetry, self._rows_in_all = evaluator, telemetry, rows_in_all
-        self._columns = evaluator.columns(columns)
-        self.size = padded(len(columns))
-        pays = (
-            columns.samples.entry_cycles >= DEAR_CYCLES
-            or live_in_all * self.size * arena.itemsize <= _NEAR_BYTES
-        )
-        capacity = min(live_in_all, len(arena) // self.size) if pays and self.size else 0
-        self._arena, self._table = arena, arena[: capacity * self.size].reshape(capacity, self.size)
-        self._cache = RowCache(capacity, rows_in_all)
-        self._wider: list[tuple[KernelRows, Indices]] = []
+    evaluator: Evaluator
+    arena: Array
+    rows_in_all: int
+    live_in_all: int
+    telemetry: Telemetry
+    panels: list[Panel]
+
+    def restart(self, columns: Rows) -> None:
+        """Hold `columns` as one panel, with nothing cached."""
+        self.panels = [self._panel(columns, self.arena)]
+
+    def shorten(self, columns: Rows) -> None:
+        """Keep only `columns`, which are the first of those held."""
+        if len(columns) == 0 or not _dear(columns):
+            self.restart(columns)
+            return
+        spans = [(panel, start) for panel, start, _ in self._spans() if start < len(columns)]
+        self.panels, (last, start) = [panel for panel, _ in spans], spans[-1]
+        last.shorten(len(columns) - start)
+        self.panels[0].confine(self.arena[: len(self.arena) - sum(map(self._borrowed, self.panels[1:]))])
+
+    def extend(self, columns: Rows) -> bool:
+        """Hold `columns`, which begin with those held. Return whether the new ones are the last panel."""
+        held, first = sum(map(len, self.panels)), self.panels[0]
+        if held == 0 or len(self.panels) == _MOST_PANELS or not _dear(columns):
+            self.restart(columns)
+            return held == 0
+        wanted = len(self.arena) * (len(columns) - held) // len(columns)
+        split = max(len(first.arena) - wanted, len(first.arena) // 4) // TILE * TILE
+        self.panels.append(self._panel(columns[held:], first.arena[split:]))
+        first.confine(first.arena[:split])
+        return True
 
     def narrow(self, columns: Rows, places: Indices, live_in_all: int) -> "KernelRows":
-        """Return the rows over `columns`, which are at `places` here. They may take this cache's end."""
-        cache = self._cache
-        expected = min(live_in_all, cache.used * 3 // 2) if cache.used < cache.capacity else live_in_all
-        wanted = min(expected * padded(len(columns)), len(self._arena) * 3 // 4)
-        if self.size:
-            self._cache.truncate((len(self._arena) - wanted) // self.size)
-        arena = self._arena[self._cache.used * self.size :]
-        narrower = KernelRows(
-            self._evaluator, columns, arena, self._rows_in_all, self._telemetry, live_in_all
-        )
-        narrower._wider = [(self, places), *((wide, at[places]) for wide, at in self._wider)]
+        """Return the rows over `columns`, which are at the ascending `places` here."""
+        narrower = replace(self, live_in_all=live_in_all, panels=[])
+        for panel, start, part in self._parts(places):
+            if panel is self.panels[0] or part.start < part.stop:
+                most = narrower._most(columns[part])
+                narrower.panels.append(panel.narrow(columns[part], places[part] - start, most))
+        narrower.arena = narrower.panels[0].arena
         return narrower
 
+    def holds(self, ids: Indices) -> Array:
+        held: Array = np.logical_and.reduce([panel.holds(ids) for panel in self.panels if len(panel)])
+        return np.broadcast_to(held, len(ids))
+
+    def cached_ids(self) -> Indices:
+        ids = max(self.panels, key=len).cached_ids
+        return ids[self.holds(ids)]
+
     def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices) -> Array:
-        """Copy some columns of each cached row to its slot of `table`. Return which rows were cached."""
-        sources = self._cache.find(ids)
-        found = sources >= 0
-        if count := int(np.count_nonzero(found)):
-            arguments = self._table, sources[found], places, table, slots[found]
-            self._evaluator.team.run(8 * count * len(places), cut_rows, *arguments)
+        """Copy the ascending `places` of each cached row to its slot of `table`. Return which were cached."""
+        found = np.ones(len(ids), bool)
+        for panel, start, part in self._parts(places):
+            if part.start < part.stop:
+                found &= panel.cut(ids, places[part] - start, table, slots, part.start)
         return found
 
     def add(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Vector) -> None:
         """Add `steps @ K[rows]` to `sums`."""
-        telemetry, evaluator = self._telemetry, self._evaluator
-        slots = self._cache.find(ids)
-        stored = slots >= 0
-        self._cache.admit(ids, slots, lasting)
-        for wide, places in self._wider:
-            if wide._cache.used and len(wanted := np.flatnonzero(~stored & (slots >= 0))):
-                stored[wanted] = wide.cut(ids[wanted], places, self._table, slots[wanted])
-        hits = int(np.count_nonzero(stored))
-        if hits:
-            evaluator.add_stored(self._table, slots[stored], steps[stored], sums)
-            rows, steps, slots = rows[~stored], steps[~stored], slots[~stored]
-        telemetry.lap("gradient")
-        evaluator.add(rows, steps, self._columns, sums, self._table, slots)
-        telemetry.cache_hits += hits
-        telemetry.cache_misses += len(rows)
-        telemetry.kernel_evaluations += len(rows) * len(self._columns.source)
-        held = sum(
-            level._table[: level._cache.used].nbytes for level in (self, *(wide for wide, _ in self._wider))
-        )
-        telemetry.cache_bytes = max(telemetry.cache_bytes, held)
-        telemetry.lap("rows")
+        telemetry, computed = self.telemetry, 0
+        for panel, start, end in self._spans():
+            if start == end:
+                continue
+            own = sums if len(self.panels) == 1 else np.zeros(padded(len(panel)))
+            computed = max(computed, panel.add(rows, ids, steps, lasting, own, telemetry))
+            if own is not sums:
+                sums[start:end] += own[: len(panel)]
+        telemetry.cache_hits += len(rows) - computed
+        telemetry.cache_misses += computed
+        telemetry.cache_bytes = max(telemetry.cache_bytes, sum(panel.cached_bytes for panel in self.panels))
+
+    def _panel(self, columns: Rows, arena: Array) -> Panel:
+        return Panel(self.evaluator, columns, arena, self._most(columns), self.rows_in_all)
+
+    def _most(self, columns: Rows) -> int:
+        near = self.live_in_all * padded(len(columns)) * self.arena.itemsize <= _NEAR_BYTES
+        return self.live_in_all if near or _dear(columns) else 0
+
+    def _borrowed(self, panel: Panel) -> int:
+        """A panel that was narrowed from a later one has that one's memory instead."""
+        return len(panel.arena) if np.may_share_memory(panel.arena, self.arena) else 0
+
+    def _spans(self) -> Iterator[tuple[Panel, int, int]]:
+        start = 0
+        for panel in self.panels:
+            yield panel, start, start + len(panel)
+            start += len(panel)
+
+    def _parts(self, places: Indices) -> Iterator[tuple[Panel, int, slice]]:
+        for panel, start, end in self._spans():
+            yield panel, start, slice(*places.searchsorted([start, end]).tolist())
+
+
+def _dear(columns: Rows) -> bool:
+    return columns.samples.entry_cycles >= DEAR_CYCLES

@@ -95,7 +95,8 @@ def _finish(
     """Deal with the products of the batch of rows from `first` against the tile of columns from `at`."""
     count = min(_BATCH, rows.length - first)
     by_row = pointer(rows.terms) + first, pointer(out.weights) + first, pointer(out.slots) + first
-    by_column = pointer(columns.terms) + at, pointer(out.table) + at, len(out.sums), pointer(out.sums) + at
+    stride = out.table.shape[1]
+    by_column = pointer(columns.terms) + at, pointer(out.table) + at, stride, pointer(out.sums) + at
     if formula.kind == EXPONENTIAL:  # a loop of its own, with no branch on the kind
         _apply(EXPONENTIAL, formula, count, products, by_row, by_column)
     else:

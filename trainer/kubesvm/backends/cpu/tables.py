@@ -34,14 +34,16 @@ def sweep_stored(work: Work, table: Array, slots: Indices, weights: Array, sums:
         if at >= size:
             return
         rows, width = pointer(table) + at, min(span, size - at)
-        add_rows(rows, size, pointer(slots), pointer(weights), len(slots), width, pointer(sums) + at)
+        add_rows(
+            rows, table.shape[1], pointer(slots), pointer(weights), len(slots), width, pointer(sums) + at
+        )
 
 
 @compiled
 def cut_rows(
-    work: Work, wide: Array, sources: Indices, columns: Indices, table: Array, slots: Indices
+    work: Work, wide: Array, sources: Indices, columns: Indices, table: Array, slots: Indices, start: int
 ) -> None:
-    """`table[slots] = wide[sources][:, columns]`, padded with zeros."""
+    """`table[slots, start:] = wide[sources][:, columns]`, padded with zeros."""
     places, count = pointer(columns), len(columns)
     bulk = max(0, count - _AHEAD)
     while True:
@@ -51,7 +53,7 @@ def cut_rows(
         for r in range(first, min(first + 8, len(slots))):
             source, target = (
                 pointer(wide) + sources[r] * wide.shape[1],
-                pointer(table) + slots[r] * table.shape[1],
+                pointer(table) + (slots[r] * table.shape[1] + start),
             )
             following = pointer(wide) + sources[min(r + 1, len(slots) - 1)] * wide.shape[1]
             for k in range(bulk):
@@ -60,25 +62,23 @@ def cut_rows(
             for k in range(bulk, count):
                 prefetch(following + places[k - bulk])
                 target[k] = source[places[k]]
-            for k in range(count, table.shape[1]):
+            for k in range(count, table.shape[1] - start):
                 target[k] = 0
 
 
 @compiled
-def complete_block(work: Work, block: Array, missing: Indices, among: Array) -> None:
-    """Fill a symmetric block's `missing` rows from its other rows, and from `among`, their own block."""
+def complete_block(work: Work, block: Array, fresh: Indices, known: Indices) -> None:
+    """`block[fresh][:, known] = block[known][:, fresh].T`, with the padding of those rows made zero."""
     count, size = block.shape
-    entries, lost = pointer(block), pointer(missing)
+    entries, rows = pointer(block), pointer(fresh)
     while True:
         first = claim(work) * 8
-        if first >= len(missing):
+        if first >= len(fresh):
             return
-        last, passed = min(first + 8, len(missing)), 0
-        for j in range(size):
-            if passed < len(missing) and j == lost[passed]:
-                for r in range(first, last):
-                    entries[lost[r] * size + j] = among[r, passed]
-                passed += 1
-            else:
-                for r in range(first, last):
-                    entries[lost[r] * size + j] = entries[j * size + lost[r]] if j < count else 0
+        last = min(first + 8, len(fresh))
+        for j in known:
+            for r in range(first, last):
+                entries[rows[r] * size + j] = entries[j * size + rows[r]]
+        for r in range(first, last):
+            for j in range(count, size):
+                entries[rows[r] * size + j] = 0

@@ -1,0 +1,75 @@
+"""The message that opens each step: how every rank spent the last one, and what else is to be done."""
+
+from enum import IntEnum
+from time import perf_counter, thread_time
+from typing import NamedTuple
+
+import numpy as np
+
+from kubesvm.arrays import Vector
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.telemetry.record import Telemetry
+
+
+class Errand(IntEnum):
+    """What interrupts the rounds. Of several that ranks ask for at once, the highest is done."""
+
+    NONE = 0
+    SHOW = 1
+    """Tell rank 0, which holds no rows, how far the search is."""
+    REVIEW = 2
+    """Time all ranks again, in case an idle one has become useful."""
+    BALANCE = 3
+    SAVE = 4
+    STOP = 5
+    DONE = 6
+
+
+class Roll(NamedTuple):
+    """Each field has an entry for each rank, the leader first. Times are seconds since the last roll."""
+
+    errand: Vector
+    late: Vector
+    owing: Vector
+    """Rows whose steps the rank has yet to add to its gradient."""
+    columns: Vector
+    spare: Vector
+    """More columns that would fit in its memory."""
+    elapsed: Vector
+    sweeping: Vector
+    block: Vector
+    inner: Vector
+    idle: Vector
+    stalled: Vector
+    """Time for which it wanted a core and had none."""
+
+
+class Stopwatch:
+    """Reads a `Roll`'s times off the telemetry."""
+
+    def __init__(self, telemetry: Telemetry, world: Communicator) -> None:
+        self._seconds, self._world = telemetry.seconds, world
+        self._last = self._totals()
+
+    def split(self) -> list[float]:
+        """Return the times since the last call."""
+        before, self._last = self._last, self._totals()
+        return [now - then for now, then in zip(self._last, before, strict=True)]
+
+    def _totals(self) -> list[float]:
+        seconds, now = self._seconds, perf_counter()
+        sweeping, idle = seconds["rows"] + seconds["gradient"], seconds["waiting"] + seconds["communication"]
+        return [
+            now,
+            sweeping,
+            seconds["block"],
+            seconds["inner"],
+            idle,
+            now - thread_time() - self._world.asleep(),
+        ]
+
+
+def call_roll(comm: Communicator, own: list[float], payload: Vector) -> tuple[Roll, Vector]:
+    """Return the roll, and every rank's `payload`."""
+    table = comm.stack(np.concatenate([own, payload]))
+    return Roll(*table[:, : len(own)].T), table[:, len(own) :]

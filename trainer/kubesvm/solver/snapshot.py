@@ -1,0 +1,97 @@
+"""Take snapshots of a solve, wherever its variables are, and start from one."""
+
+import math
+from time import perf_counter
+from typing import TypeAlias
+
+import numpy as np
+
+from kubesvm.arrays import Indices, Vector
+from kubesvm.backends.variables import Variables
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.route import Route
+from kubesvm.solver.checkpointing import Checkpointing, Paused, Snapshot
+from kubesvm.solver.level import Level
+from kubesvm.solver.roll import Errand
+from kubesvm.solver.twins import Merged
+
+News: TypeAlias = tuple[Indices, Vector]
+"""Some variables of a level, and a row for each fact about them."""
+
+
+class Keeper:
+    """`ids` are the places in the whole data set of the rows that `merged` was made from."""
+
+    def __init__(
+        self,
+        checkpointing: Checkpointing | None,
+        merged: Merged,
+        ids: Indices,
+        rows_in_all: int,
+        comm: Communicator,
+    ) -> None:
+        self._checkpointing, self._merged, self._comm = checkpointing, merged, comm
+        self._rows, self._rows_in_all = ids[merged.original.rows], rows_in_all
+        self._due = perf_counter() + (checkpointing.interval if checkpointing else math.inf)
+
+    def errand(self, leading: bool) -> Errand:
+        if self._checkpointing and self._checkpointing.stop_wanted():
+            return Errand.STOP
+        return Errand.SAVE if leading and perf_counter() >= self._due else Errand.NONE
+
+    def collect(self, level: Level, news: News | None, top: bool) -> News:
+        """Return a level's β, with the `news` from the narrower one, for the wider one or for `save`."""
+        variables = level.backend.variables
+        beta = variables.beta.copy()
+        if news:
+            beta[news[0]] = news[1][0]
+        more = (variables.base, variables.sums[variables.column]) if top else ()
+        return level.homeward(beta, *more)[:2]
+
+    def save(self, news: News, top: Level, rounds: int, stop: bool) -> None:
+        assert self._checkpointing
+        merged, comm = self._merged, self._comm
+        beta, base, sums = news[1][:, np.argsort(news[0])]
+        own = np.array([self._rows, merged.split(beta), merged.split(base), sums[merged.into]]).T
+        table = Route.to_one(comm, Route.to_all(comm, len(own)).received).carry(own).T
+        if comm.rank == 0:
+            rows, beta, base, sums = np.ascontiguousarray(table[:, np.argsort(table[0], kind="stable")])
+            rows, by_row = rows.astype(np.int64), np.zeros(self._rows_in_all)
+            by_row[rows] = sums
+            self._checkpointing.save(
+                Snapshot(rows, beta, base, by_row, rounds, top.backend.arithmetic.precision)
+            )
+        if stop:
+            comm.broadcast(np.zeros(1))  # no rank leaves before the snapshot is safe
+            raise Paused
+        self._due = perf_counter() + self._checkpointing.interval
+
+    def resume(self, variables: Variables) -> tuple[int, bool]:
+        """Put the merged variables at the snapshot, if any. Return its rounds, and if it is in float64."""
+        if self._checkpointing is None:
+            return 0, False
+        comm, merged = self._comm, self._merged
+        snapshot = self._checkpointing.resume if comm.rank == 0 else None
+        header = np.zeros(3, np.int64)
+        if snapshot:
+            header[:] = len(snapshot.rows), snapshot.rounds, snapshot.precision == "float64"
+        comm.broadcast(header)
+        count, rounds, exact = header.tolist()
+        if count == 0:
+            return 0, False
+        table = np.empty((4, count))
+        if snapshot:
+            table[:] = snapshot.rows, snapshot.beta, snapshot.base, snapshot.sums[snapshot.rows]
+        comm.broadcast(table)
+
+        # The variables of one row stand in the order that the dual gave them.
+        order = np.argsort(self._rows, kind="stable")
+        rows, places = self._rows[order], np.empty_like(order)
+        places[order] = table[0].searchsorted(rows) + np.arange(len(rows)) - rows.searchsorted(rows)
+        found, beta, base, sums = table[:, np.minimum(places, count - 1)]
+        if comm.total(np.array([len(rows), (found != self._rows).sum()])).tolist() != [count, 0]:
+            raise ValueError("the snapshot is of another problem")
+        beta, variables.base[:] = (merged.join(values) for values in (beta, base))
+        variables.move(np.arange(len(variables)), beta)
+        variables.sums[variables.column[merged.into]] = sums
+        return rounds, bool(exact)
