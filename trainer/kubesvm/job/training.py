@@ -16,6 +16,7 @@ from kubesvm.model.files import encode_model
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.solution import Solution
+from kubesvm.solver.summary import share_support
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Telemetry
 
@@ -33,6 +34,7 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
 
         model, score = None, None
         if problem.test:
+            solution = share_support(solution, len(problem.test.labels) > 0, comm)
             with together(comm):
                 model = _model(solution, problem)
                 predictions = scoring.predict(model, problem.test, telemetry.threads)
