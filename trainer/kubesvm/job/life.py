@@ -98,6 +98,7 @@ class _Rank(_Process):
             from kubesvm.parallel.pulse import Pulse
         except ImportError as error:
             raise Failure(NEEDS_MPI, BAD_INPUT) from error
+        raise_on_signals()  # UCX has taken SIGHUP for its own debugging
         self.comm = MpiCommunicator()
         if self.comm.size != mpiexec_size():
             raise Failure("this mpiexec is of another MPI library; use the one beside kubesvm", BAD_INPUT)
@@ -105,11 +106,9 @@ class _Rank(_Process):
         self._witness.instruct(death)
 
     def leave(self) -> None:
-        from kubesvm.parallel.pulse import finalize
-
         self._pulse.close()
         self._witness.instruct(seconds=self._limit, if_late="error: a rank was lost as the job ended")
-        finalize()
+        self._pulse.end_mpi()
         self._witness.dismiss()
 
     def _lose(self, ranks: list[int]) -> None:

@@ -43,9 +43,15 @@ class Pulse:
         threading.Thread(target=self._judge, daemon=True).start()
 
     def close(self) -> None:
-        """Wait until every rank has come this far."""
+        """Wait until the ranks that this one watches have come this far."""
         self._closing.set()
+        while self._heard:
+            time.sleep(_SECONDS_TO_PART)
+
+    def end_mpi(self) -> None:
+        """Call this after `close`. It waits for every rank, and nothing watches them any longer."""
         self._talker.join()
+        MPI.Finalize()
 
     def _judge(self) -> None:
         """Make no MPI call, since one may block. Time in which this process did not run does not count."""
@@ -90,8 +96,3 @@ class Pulse:
                     del self._heard[status.source]
                 elif message[0]:
                     self._on_news(int(message[0]))
-
-
-def finalize() -> None:
-    """End MPI. It waits for every rank, with no heartbeat."""
-    MPI.Finalize()
