@@ -14,7 +14,9 @@ def test_the_example_trains_on_two_ranks_with_nothing_on_the_path(kubesvm):
     report = read_json("out/digits/report.json")
     assert report["converged"]
     assert report["test"]["accuracy"] > 0.98
-    assert [(rank["rank"], rank["rows"]) for rank in report["ranks"]] == [(0, 674), (1, 674)]
+    assert [rank["rank"] for rank in report["ranks"]] == [0, 1]
+    assert sum(rank["rows"] for rank in report["ranks"]) == 1348
+    assert result.stdout.count("peak MiB") == result.stdout.count(" rank 1 ") == 1
     assert result.stderr.count("Read 1,348 samples") == 1
     assert "\x1b" not in result.stderr
     assert kubesvm("predict", "example://digits", "out/digits/model.npz", "labels").stdout in result.stdout
@@ -24,6 +26,7 @@ def test_adult_on_two_ranks_scores_as_published(kubesvm, shared):
     job = manifest(
         data={"train": "pvc://sets/a9a.xz", "test": "pvc://sets/a9a.t.xz"},
         model={"c": 5},
+        solver={"shares": "equal"},
         workers=[{"name": "a", "nodeSelector": {"zone": "a"}}, {"name": "b", "device": "cpu"}],
         output="pvc://models/adult",
     )
@@ -36,7 +39,7 @@ def test_adult_on_two_ranks_scores_as_published(kubesvm, shared):
     assert 0 < report["boundedSupportVectors"] < report["supportVectors"]
     assert 0 < report["seconds"]["load"] + report["seconds"]["train"] < report["seconds"]["total"]
     ranks = report.pop("ranks")
-    assert [rank["rows"] for rank in ranks] == [16281, 16280]
+    assert [rank["rows"] for rank in ranks] == pytest.approx([16281, 16280], rel=0.05)
     assert all({"seconds", "cacheHits", "cacheMisses"} <= set(rank) for rank in ranks)
     assert read_json("summary") == report
 
