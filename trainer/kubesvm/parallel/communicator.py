@@ -1,10 +1,31 @@
 """Collective operations on typed arrays. One rank is the trivial case, and needs no MPI."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+
+
+@dataclass
+class Traffic:
+    """The seconds that a process has spent on messages, in all of its worlds."""
+
+    moving: float = 0.0
+    """As much of each wait as the link accounts for."""
+    waiting: float = 0.0
+    """The rest."""
+    asleep: float = 0.0
+    """The part of both for which it chose to sleep."""
+    latency: float = 0.0
+    per_byte: float = 0.0
+    """Those of its link, once it has been measured."""
+
+    def add(self, seconds: float, size: int) -> None:
+        moving = min(seconds, 2 * (self.latency + size * self.per_byte))
+        self.moving += moving
+        self.waiting += seconds - moving
 
 
 class Communicator:
@@ -19,6 +40,9 @@ class Communicator:
     """The ranks that share this rank's memory, itself included."""
     ranks_on_cores = 1
     """The ranks that share this rank's cores, itself included."""
+
+    def __init__(self) -> None:
+        self.traffic = Traffic()
 
     def concatenate(self, part: Array, lengths: Indices | None = None) -> Array:
         """Join every rank's `part` in rank order. Giving their `lengths` saves a message."""
@@ -43,10 +67,6 @@ class Communicator:
 
     def abort(self, status: int) -> None:
         """End every other rank, and this one with them, with exit code `status`. Alone, do nothing."""
-
-    def asleep(self) -> float:
-        """Return the seconds for which this rank has chosen to sleep while it waited for others."""
-        return 0.0
 
     def stack(self, values: Array) -> Vector:
         """Return every rank's `values`, one row a rank."""

@@ -27,14 +27,17 @@ class Links:
         return messages * self.latency + size * self.per_byte
 
 
-@cache
 def measure_links(comm: Communicator) -> Links:
     """Time each rank's link to a hub, once in the life of a world. Every rank gets the same figures."""
-    if comm.size == 1:
-        return Links(np.zeros(1), np.zeros(1))
+    return _measure(comm) if comm.size > 1 else Links(np.zeros(1), np.zeros(1))
+
+
+@cache
+def _measure(comm: Communicator) -> Links:
     figures = _from_hub(comm, 0)
     if comm.size > 2 and figures[0].min() > _FAR_SECONDS:  # the hub itself may be the far one
         figures = min(figures, _from_hub(comm, comm.size - 1), key=lambda found: float(found[0].min()))
+    comm.traffic.latency, comm.traffic.per_byte = figures[:, comm.rank].tolist()
     return Links(*figures)
 
 

@@ -23,38 +23,20 @@ _LONGEST_NAP, _OVERSLEEP = 0.002, 0.0001
 _BULK_BYTES = 2**18
 
 
-class _Waiter:
-    """MPI's own waits keep a core busy for as long as they last."""
-
-    def __init__(self) -> None:
-        self.asleep, self.crowded = 0.0, False
-
-    def wait(self, request: MPI.Request, size: int = 0) -> None:
-        """Poll, and then nap. A message of many bytes moves only while it is polled, so it gets no naps."""
-        started = time.perf_counter()
-        while not request.Test():
-            waited = time.perf_counter() - started
-            if waited > _SPIN_SECONDS and size < _BULK_BYTES:
-                nap = min(waited / 32, _LONGEST_NAP)
-                self.asleep += nap + _OVERSLEEP
-                time.sleep(nap)
-            elif self.crowded:  # the rank that is awaited may need this core
-                os.sched_yield()
-
-
 class MpiCommunicator(Communicator):
     """The world that `mpiexec` started."""
 
     def __init__(self) -> None:
+        super().__init__()
         self._world: Any = MPI.COMM_WORLD
-        self._waiter = _Waiter()
+        self._crowded = False
         self.rank, self.size = self._world.rank, self._world.size
         # Ranks that are pinned to different cores of one host do not compete for them.
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         host = socket.gethostname()
         places = self.stack(np.array([zlib.crc32(f"{x}".encode()) for x in (host, (host, cores))]))
         self.ranks_on_host, self.ranks_on_cores = (places == places[self.rank]).sum(axis=0).tolist()
-        self._waiter.crowded = self.ranks_on_cores > len(cores) > 0
+        self._crowded = self.ranks_on_cores > len(cores) > 0
         _unlink_shared_memory()
 
     def concatenate(self, part: Array, lengths: Indices | None = None) -> Array:
@@ -62,23 +44,23 @@ class MpiCommunicator(Communicator):
             lengths = self.concatenate(np.array([len(part)], np.int64), np.ones(self.size, np.int64))
         whole, counts = _room_for(part, lengths)
         part = np.ascontiguousarray(part)
-        self._waiter.wait(self._world.Iallgatherv(part, (whole, counts)), whole.nbytes // self.size)
+        self._wait(self._world.Iallgatherv(part, (whole, counts)), whole.nbytes // self.size)
         return whole
 
     def exchange(self, part: Array, sent: Indices, received: Indices) -> Array:
         whole, counts = _room_for(part, received)
         part = np.ascontiguousarray(part)
         request = self._world.Ialltoallv((part, _counts(part, sent)), (whole, counts))
-        self._waiter.wait(request, part.nbytes + whole.nbytes)
+        self._wait(request, part.nbytes + whole.nbytes)
         return whole
 
     def broadcast(self, array: Array, root: int = 0) -> None:
-        self._waiter.wait(self._world.Ibcast(array, root), array.nbytes)
+        self._wait(self._world.Ibcast(array, root), array.nbytes)
 
     def echo(self, array: Array, source: int, peer: int) -> None:
         steps = self._world.Isend, self._world.Irecv
         for step in steps if self.rank == source else steps[::-1]:
-            self._waiter.wait(step(array, source + peer - self.rank), array.nbytes)
+            self._wait(step(array, source + peer - self.rank), array.nbytes)
 
     def subset(self, members: Sequence[int]) -> Communicator:
         if len(members) == 1:
@@ -98,8 +80,21 @@ class MpiCommunicator(Communicator):
         if self.size > 1:
             self._world.Abort(status)
 
-    def asleep(self) -> float:
-        return self._waiter.asleep
+    def _wait(self, request: MPI.Request, size: int) -> None:
+        """Poll, and then nap, where MPI's own wait would keep a core busy for as long as it lasts.
+
+        A message of many bytes moves only while it is polled, so it gets no naps.
+        """
+        started = time.perf_counter()
+        while not request.Test():
+            waited = time.perf_counter() - started
+            if waited > _SPIN_SECONDS and size < _BULK_BYTES:
+                nap = min(waited / 32, _LONGEST_NAP)
+                self.traffic.asleep += nap + _OVERSLEEP
+                time.sleep(nap)
+            elif self._crowded:  # the rank that is awaited may need this core
+                os.sched_yield()
+        self.traffic.add(time.perf_counter() - started, size)
 
 
 def _counts(part: Array, lengths: Indices) -> list[int]:

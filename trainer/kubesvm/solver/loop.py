@@ -48,6 +48,7 @@ def solve(
 ) -> Solution:
     """Every rank calls this with its own variables and samples. Rank 0 gets the support vectors."""
     links = measure_links(comm)
+    telemetry.watch(comm.traffic)
     dual, shard, keys = unite_twins(dual, shard, comm)
     merged = merge_twins(dual, shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)

@@ -50,7 +50,6 @@ class SharedProducts:
             return
         header = np.empty(1, np.int64)
         self._comm.broadcast(header)
-        self._telemetry.lap("waiting")
         if size := int(header[0]):
             shape = 0, SLAB_PADDING * -(-size // SLAB_PADDING)
             own = self._deal(np.empty(shape, self._backend.arithmetic.precision), size)

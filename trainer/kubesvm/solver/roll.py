@@ -65,7 +65,7 @@ class Stopwatch:
             seconds["block"],
             seconds["inner"],
             idle,
-            now - thread_time() - self._world.asleep(),
+            now - thread_time() - self._world.traffic.asleep,
         ]
 
 

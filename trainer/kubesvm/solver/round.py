@@ -77,7 +77,7 @@ class Rounds:
             self._products.serve()
             decision = np.empty(len(rows) + 1)
         comm.broadcast(decision)
-        telemetry.lap("waiting" if comm.rank else "communication" if comm.size > 1 else "inner")
+        telemetry.lap("communication" if comm.rank else "inner")
 
         beta, change = decision[:-1], float(decision[-1])
         variables.move(chosen.own, beta[chosen.at])

@@ -67,7 +67,7 @@ class Search:
             errand = level.summon(
                 self._work(level, level.crew, target) if level.crew else errand, self._state
             )
-            self._telemetry.lap("waiting" if level.comm.size > 1 else "select")
+            self._telemetry.lap("select")
             if errand in _REARRANGING:
                 self._rebalance(level, errand)
             elif errand != Errand.DONE:
@@ -125,7 +125,7 @@ class Search:
         self._telemetry.lap("select")
         rounds.correct(offer)
         roll, scores = self._call_roll(level, crew, rounds, rounds.owing, offer.scores.ravel())
-        chosen = select(level.backend, offer, scores, crew.comm, self._telemetry)
+        chosen = select(level.backend, offer, scores, crew.comm)
         self._telemetry.lap("select")
         return chosen, roll
 
@@ -185,10 +185,8 @@ class Search:
                 errand, self._show_at = Errand.SHOW, now + _SHOW_SECONDS
         own = [errand, now >= self._deadline, owing, len(level.backend.variables.rows), level.spare]
         roll, payloads = call_roll(crew.comm, own + self._stopwatch.split(), payload)
-        if crew.comm.size > 1:
-            self._telemetry.lap("waiting")
-            if balancing:
-                crew.balancer.observe(roll, rounds.spread, crew.links, self._policy, level.backend)
+        if balancing and crew.comm.size > 1:
+            crew.balancer.observe(roll, rounds.spread, crew.links, self._policy, level.backend)
         return roll, payloads
 
     def _heed(self, roll: Roll, rounds: Rounds) -> Errand:
@@ -216,6 +214,6 @@ class Search:
             self._stopwatch.split()
 
     def _show(self) -> None:
-        if self._telemetry.on_round:
+        if self._telemetry.on_round and self._state.live:
             state = self._state
             self._telemetry.on_round(Progress(state.rounds, state.margins.gap, state.objective, state.live))

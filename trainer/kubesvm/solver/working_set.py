@@ -14,7 +14,6 @@ from kubesvm.backends.base import Backend
 from kubesvm.backends.variables import Variables
 from kubesvm.jit import compiled
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.telemetry.record import Telemetry
 
 _FAR_AGE = 2**20
 
@@ -138,9 +137,7 @@ def best(scores: Vector, count: int) -> Array:
     return marks
 
 
-def select(
-    backend: Backend, offer: Offer, scores: Vector, comm: Communicator, telemetry: Telemetry
-) -> WorkingSet:
+def select(backend: Backend, offer: Offer, scores: Vector, comm: Communicator) -> WorkingSet:
     """Add each queue's best offers to those kept. `scores` has a row for each rank's."""
     (queues, count), kept, variables = offer.scores.shape, offer.kept, backend.variables
     scores = scores.reshape(comm.size, queues, count).swapaxes(0, 1).reshape(queues, -1)
@@ -150,10 +147,7 @@ def select(
     facts = _tabulate(variables, offer, places, comm.rank)
     facts[:, -1] = backend.cached(offer.variables[places])
 
-    if comm.size > 1:
-        telemetry.lap("select")
-        facts = comm.concatenate(facts, kept.counts + enters.sum(axis=(0, 2)))
-        telemetry.lap("communication")
+    facts = comm.concatenate(facts, kept.counts + enters.sum(axis=(0, 2)))
     columns, counts, limits = (
         np.empty(facts.shape[::-1]),
         np.zeros(comm.size, np.int64),

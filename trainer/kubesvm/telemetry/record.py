@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, Protocol, TypeAlias, get_args
 
 Phase: TypeAlias = Literal[
     "load", "prepare", "select", "block", "inner", "rows", "gradient", "communication", "waiting"
@@ -23,6 +23,13 @@ class Progress:
     """Variables that shrinking has not set aside."""
 
 
+class Messages(Protocol):
+    """Running totals of seconds."""
+
+    moving: float
+    waiting: float
+
+
 @dataclass
 class Telemetry:
     on_round: Callable[[Progress], None] | None = None
@@ -39,9 +46,21 @@ class Telemetry:
     cache_bytes: int = 0
     """The most that the cache held."""
     _mark: float = field(default_factory=perf_counter)
+    _messages: Messages | None = None
+    _charged = (0.0, 0.0)
+
+    def watch(self, messages: Messages) -> None:
+        """From now on, take the time that messages cost out of the phases in which they are sent."""
+        self._messages, self._charged = messages, (messages.moving, messages.waiting)
 
     def lap(self, phase: Phase) -> None:
         """Charge the time since the last lap, or since this record was made, to `phase`."""
-        now = perf_counter()
-        self.seconds[phase] += now - self._mark
+        now, seconds = perf_counter(), self.seconds
+        seconds[phase] += now - self._mark
         self._mark = now
+        if self._messages and (totals := (self._messages.moving, self._messages.waiting)) != self._charged:
+            moving, waiting = totals[0] - self._charged[0], totals[1] - self._charged[1]
+            seconds[phase] -= moving + waiting
+            seconds["communication"] += moving
+            seconds["waiting"] += waiting
+            self._charged = totals
