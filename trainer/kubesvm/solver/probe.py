@@ -62,6 +62,7 @@ def estimate_load(
         entry * columns * size * (1 / 8 if dear else 2 / 3),
         entry.min() * size**2 * (1 if dear else 2.5),
     )
+    work[1:] += links.seconds(0, size * policy.profile.row_bytes / 16)[1:]  # support vectors go to rank 0
     delay = policy.message_seconds(links) + 1.5 * absence
     if dear:
         delay += np.minimum(block, links.seconds(1, 4 * size**2))
