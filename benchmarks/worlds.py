@@ -51,7 +51,8 @@ def run(world, spec, folder, alone_seconds=0.0):
         def burden():
             for _ in range(3):
                 loop = subprocess.Popen(
-                    ["taskset", "--cpu-list", str(cores[-1]), "sh", "-c", "while :; do :; done"]
+                    ["taskset", "--cpu-list", str(cores[-1]), "sh", "-c", "while :; do :; done"],
+                    start_new_session=True,
                 )
                 stack.enter_context(loop)
                 stack.callback(loop.kill)

@@ -36,6 +36,10 @@ def compiled(function: F) -> F:
     return cast(F, dispatcher)
 
 
+def compiled_signatures() -> int:
+    return sum([len(dispatcher.overloads) for dispatcher in COMPILED])
+
+
 def inlined(function: F) -> F:
     """Compile a helper that only compiled code calls, into its callers."""
     return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))

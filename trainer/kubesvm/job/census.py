@@ -12,7 +12,15 @@ from kubesvm.job.report import RankReport
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.record import PHASES, Telemetry
 
-_COUNTERS = ("rows", "threads", "kernel_evaluations", "cache_hits", "cache_misses", "cache_bytes")
+_COUNTERS = (
+    "rows",
+    "rebalances",
+    "threads",
+    "kernel_evaluations",
+    "cache_hits",
+    "cache_misses",
+    "cache_bytes",
+)
 _HOST_BYTES = 64  # Linux's limit
 
 

@@ -40,6 +40,7 @@ class RankReport(_Record):
     rank: int
     host: str
     rows: int
+    rebalances: int
     threads: int
     kernel_evaluations: int
     cache_hits: int

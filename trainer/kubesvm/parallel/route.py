@@ -56,7 +56,9 @@ class Route:
 
     def carry_matrix(self, rows: Matrix) -> Matrix:
         """Carry dense or CSR rows."""
-        if self.comm.size == 1 or not scipy.sparse.issparse(rows):
+        if self.comm.size == 1:
+            return rows
+        if not scipy.sparse.issparse(rows):
             return self.carry(rows)
         width = rows.shape[1]
         places = rows.indices.astype(np.int32 if width < 2**31 else np.int64, copy=False)

@@ -15,7 +15,7 @@ from kubesvm.solver.probe import MARGIN, PROBE_ROWS, estimate_load
 from kubesvm.solver.roll import Errand
 from kubesvm.telemetry.record import Telemetry
 
-_CACHE_ENTRIES_A_MESSAGE = 2**22
+_CACHE_ENTRIES_A_MESSAGE = 2**20
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Vector
+from kubesvm.jit import compiled_signatures
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.record import Telemetry
 
@@ -42,6 +43,8 @@ class Roll(NamedTuple):
     idle: Vector
     stalled: Vector
     """Time for which it wanted a core and had none."""
+    compiled: Vector
+    """Functions that it compiled or loaded, which make its times meaningless."""
 
 
 class Stopwatch:
@@ -53,19 +56,23 @@ class Stopwatch:
 
     def split(self) -> list[float]:
         """Return the times since the last call."""
+        if self._world.size == 1:  # nobody reads them
+            return self._last
         before, self._last = self._last, self._totals()
         return [now - then for now, then in zip(self._last, before, strict=True)]
 
     def _totals(self) -> list[float]:
         seconds, now = self._seconds, perf_counter()
         sweeping, idle = seconds["rows"] + seconds["gradient"], seconds["waiting"] + seconds["communication"]
+        stalled, compiled = now - thread_time() - self._world.traffic.asleep, compiled_signatures()
         return [
             now,
             sweeping,
             seconds["block"],
             seconds["inner"],
             idle,
-            now - thread_time() - self._world.traffic.asleep,
+            stalled,
+            compiled,
         ]
 
 

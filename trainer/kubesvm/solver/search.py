@@ -84,6 +84,7 @@ class Search:
         all_fit, rounds = live <= policy.size, Rounds(backend, crew, policy, self._telemetry)
         kept, next_look = Kept.none(crew.comm.size), state.rounds + SHRINK_EVERY
         lowest, waited = math.inf, 0
+        crew.store.stock(backend.variables, live * policy.profile.row_bytes)
         self._stopwatch.split()
         while True:
             while level.behind:
@@ -175,23 +176,25 @@ class Search:
         self, level: Level, crew: Crew, rounds: Rounds, owing: int, payload: Vector
     ) -> tuple[Roll, Vector]:
         now, errand = perf_counter(), self._keeper.errand(leading=crew.comm.rank == 0)
-        balancing = crew.comm.rank == 0 and self._settings.shares == "speed"
-        if balancing and not errand:
-            if crew.balancer.plan:
-                errand = Errand.BALANCE
-            elif level.has_idle_ranks and level.review_is_due():
+        balancing = self._settings.shares == "speed"
+        if crew.comm.rank == 0 and not errand:
+            if balancing and level.has_idle_ranks and level.review_is_due():
                 errand = Errand.REVIEW
             elif not level.shows_progress and now > self._show_at:
                 errand, self._show_at = Errand.SHOW, now + _SHOW_SECONDS
         own = [errand, now >= self._deadline, owing, len(level.backend.variables.rows), level.spare]
         roll, payloads = call_roll(crew.comm, own + self._stopwatch.split(), payload)
-        if balancing and crew.comm.size > 1:
-            crew.balancer.observe(roll, rounds.spread, crew.links, self._policy, level.backend)
+        if balancing and crew.comm.size > 1 and crew.balancer.observe(roll):
+            if crew.comm.rank == 0:
+                crew.balancer.look(rounds.spread, crew.links, self._policy, level.backend)
+            verdict = np.array([Errand.BALANCE if crew.balancer.plan else Errand.NONE], np.int64)
+            crew.comm.broadcast(verdict)
+            roll.errand[0] = max(roll.errand[0], verdict[0])
         return roll, payloads
 
     def _heed(self, roll: Roll, rounds: Rounds) -> Errand:
         """Do what the roll asks for, or return it if it changes the crew."""
-        if errand := Errand(int(roll.errand.max())):
+        if errand := Errand(int(max(roll.errand.tolist()))):
             rounds.settle()
             if errand in _REARRANGING:
                 return errand

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.backends.samples import read_only
 from kubesvm.jit import compiled
 from kubesvm.model.dual import Dual
 from kubesvm.parallel.communicator import Communicator
@@ -111,16 +112,30 @@ def merge_twins(dual: Dual, samples: Matrix, keys: Vector) -> Merged:
 
 def _keys(samples: Matrix) -> Vector:
     """Return a random projection, which is the same for equal rows."""
+    if scipy.sparse.issparse(samples):
+        keys = np.empty(samples.shape[0])
+        lists = (
+            samples.indptr.astype(np.int64),
+            np.ascontiguousarray(samples.indices).view(np.int32),
+            samples.data.astype(float, copy=False),
+        )
+        _sparse_keys(*map(read_only, map(np.ascontiguousarray, lists)), samples.indices.itemsize // 4, keys)
+        return keys
     with np.errstate(all="ignore"):
-        if scipy.sparse.issparse(samples):
-            mixed = samples.indices.astype(np.uint64) * _MIXER
-            weighted = samples.data * ((mixed ^ (mixed >> np.uint64(29))) * mixed >> np.uint64(32))
-            keys = scipy.sparse.csr_array((weighted, samples.indices, samples.indptr), samples.shape).sum(
-                axis=1
-            )
-        else:
-            keys = np.einsum("ij,j->i", samples, np.random.default_rng(0).random(samples.shape[1]))
-    return np.asarray(keys, np.float64)
+        return np.asarray(
+            np.einsum("ij,j->i", samples, np.random.default_rng(0).random(samples.shape[1])), float
+        )
+
+
+@compiled
+def _sparse_keys(starts: Indices, halves: Array, values: Vector, step: int, keys: Vector) -> None:
+    """An index of 64 bits is read by its lower half."""
+    for row in range(len(keys)):
+        key = 0.0
+        for k in range(starts[row], starts[row + 1]):
+            mixed = np.uint64(halves[step * k] + 1) * _MIXER
+            key += values[k] * np.int64((mixed ^ (mixed >> np.uint64(29))) * mixed >> np.uint64(32))
+        keys[row] = key
 
 
 def _first_equal(samples: Matrix, keys: Vector) -> Indices:

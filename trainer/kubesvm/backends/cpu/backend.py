@@ -154,9 +154,7 @@ class CpuBackend:
         return self._rows.cached_ids()
 
     def cached_rows(self, ids: Indices, columns: Indices) -> Array:
-        table = np.empty((len(ids), len(columns)), self._evaluator.dtype)
-        self._rows.cut(ids, columns, table, np.arange(len(ids)))
-        return table
+        return self._rows.export(ids, columns)
 
     def preload(self, ids: Indices, parts: list[Array]) -> None:
         if self._preloadable:

@@ -7,7 +7,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import Formula
-from kubesvm.backends.cpu.simd import STRIP, pointer
+from kubesvm.backends.cpu.simd import STRIP, pointer, prefetch
 from kubesvm.backends.cpu.team import Team, Work, claim
 from kubesvm.backends.samples import Dense, Rows
 from kubesvm.jit import compiled
@@ -147,6 +147,11 @@ def _split_rows(csr: tuple[Indices, Array, Vector], index: Indices, out: Packed)
     rare_places, rare_values = pointer(out.rare.places), pointer(out.rare.values)
     common = rare = 0
     for i in range(len(index)):
+        prefetch(starts + index[min(i + 16, len(index) - 1)])
+        ahead = starts[index[min(i + 8, len(index) - 1)]]
+        for line in range(3):
+            prefetch(features + (ahead + 16 * line))
+            prefetch(values + (ahead + 8 * line))
         for k in range(starts[index[i]], starts[index[i] + 1]):
             feature, value = features[k], values[k]
             # Write to both lists and keep one: which it is cannot be predicted.

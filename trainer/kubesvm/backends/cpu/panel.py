@@ -29,7 +29,8 @@ class Panel:
 
     @property
     def cached_ids(self) -> Indices:
-        return self._cache.ids()
+        """Those that the wider panels hold too."""
+        return np.unique(np.concatenate([x._cache.ids() for x in (self, *(wide for wide, _ in self._wider))]))
 
     @property
     def cached_bytes(self) -> int:
@@ -74,6 +75,12 @@ class Panel:
             arguments = self._table, sources[found], places, table, slots[found], first
             self._evaluator.team.run(8 * count * len(places), cut_rows, *arguments)
         return found
+
+    def export(self, ids: Indices, places: Indices, table: Array, first: int) -> None:
+        """Copy some columns of some `cached_ids` to `table`, from column `first` on."""
+        wanted = np.arange(len(ids))
+        for panel, at in (self, places), *((wide, at[places]) for wide, at in self._wider):
+            wanted = wanted[~panel.cut(ids[wanted], at, table, wanted, first)]
 
     def preload(self, ids: Indices, parts: list[Array]) -> None:
         """Cache rows that were computed elsewhere. Side by side, `parts` span the columns."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -68,8 +69,16 @@ class KernelRows:
         return np.broadcast_to(held, len(ids))
 
     def cached_ids(self) -> Indices:
-        ids = max(self.panels, key=len).cached_ids
-        return ids[self.holds(ids)]
+        held = [panel.cached_ids for panel in self.panels if len(panel)]
+        return reduce(np.intersect1d, held) if held else np.empty(0, np.int64)
+
+    def export(self, ids: Indices, places: Indices) -> Array:
+        """Return the ascending `places` of some of `cached_ids`."""
+        table = np.empty((len(ids), len(places)), self.arena.dtype)
+        for panel, start, part in self._parts(places):
+            if part.start < part.stop:
+                panel.export(ids, places[part] - start, table, part.start)
+        return table
 
     def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices) -> Array:
         """Copy the ascending `places` of each cached row to its slot of `table`. Return which were cached."""

@@ -46,6 +46,9 @@ def cut_rows(
     """`table[slots, start:] = wide[sources][:, columns]`, padded with zeros."""
     places, count = pointer(columns), len(columns)
     bulk = max(0, count - _AHEAD)
+    run = True  # whether the columns follow each other
+    for k in range(count):
+        run &= places[k] == places[0] + k
     while True:
         first = claim(work) * 8
         if first >= len(slots):
@@ -56,12 +59,17 @@ def cut_rows(
                 pointer(table) + (slots[r] * table.shape[1] + start),
             )
             following = pointer(wide) + sources[min(r + 1, len(slots) - 1)] * wide.shape[1]
-            for k in range(bulk):
-                prefetch(source + places[k + _AHEAD])
-                target[k] = source[places[k]]
-            for k in range(bulk, count):
-                prefetch(following + places[k - bulk])
-                target[k] = source[places[k]]
+            if run and count:
+                source = source + places[0]
+                for k in range(count):
+                    target[k] = source[k]
+            else:
+                for k in range(bulk):
+                    prefetch(source + places[k + _AHEAD])
+                    target[k] = source[places[k]]
+                for k in range(bulk, count):
+                    prefetch(following + places[k - bulk])
+                    target[k] = source[places[k]]
             for k in range(count, table.shape[1] - start):
                 target[k] = 0
 
