@@ -45,14 +45,14 @@ def restless(seed, chance=0.2):
         shares[rng.integers(ranks)] += 0.01
         return Division(shares / shares.sum(), int(rng.integers(ranks)))
 
-    def observe(balancer, *_):
+    def look(balancer, *_):
         balancer.plan = division(len(balancer.shares)) if rng.random() < chance else None
 
     def review(_, level, *__):
         return division(level.comm.size)
 
     with (
-        patch.object(Balancer, "observe", observe),
+        patch.multiple(Balancer, observe=lambda *_: True, look=look),
         patch("kubesvm.solver.migration.Rebalancer._review", review),
         patch("kubesvm.solver.level.Level.review_is_due", lambda _: rng.random() < chance),
         patch("kubesvm.solver.search._SHOW_SECONDS", 0),

@@ -23,16 +23,16 @@ from kubesvm.solver.settings import Settings
 from tests.solver.ranks import on_ranks, trained
 from tests.solver.reference import assert_optimal, blobs
 
-POLICY = choose_policy(Settings(), Profile(1, 1, False, 50, 6000), 30_000, 1)
+POLICY = choose_policy(Settings(), Profile(1, 1, False, False, 50, 6000), 30_000, 1)
 
 
-def roll(sweeping, columns=(15_000, 15_000), delay=0.0, stalled=0.0, spare=10**6):
+def roll(sweeping, columns=(15_000, 15_000), delay=0.0, stalled=0.0, spare=10**6, compiled=0):
     """A round of 1 ms on the leader, besides the sweeps and the delay."""
     sweeping = np.array(sweeping, float)
     zeros, elapsed = 0 * sweeping, sweeping.max() + 0.001 + delay
     inner = 0.001 * np.eye(len(sweeping))[0]
     times = zeros + elapsed, sweeping, zeros, inner, elapsed - sweeping - inner, zeros + stalled
-    return Roll(zeros, zeros, zeros, np.array(columns, float), zeros + spare, *times)
+    return Roll(zeros, zeros, zeros, np.array(columns, float), zeros + spare, *times, zeros + compiled)
 
 
 def planned(rolls, per_byte=1e-10, cached=0):
@@ -40,7 +40,8 @@ def planned(rolls, per_byte=1e-10, cached=0):
     ranks = len(rolls[0].columns)
     balancer, links = Balancer(np.ones(ranks)), Links(np.full(ranks, 1e-5), np.full(ranks, per_byte))
     for count, each in enumerate(rolls, 1):
-        balancer.observe(each, True, links, POLICY, SimpleNamespace(cached_ids=lambda: range(cached)))
+        if balancer.observe(each):
+            balancer.look(True, links, POLICY, SimpleNamespace(cached_ids=lambda: range(cached)))
         if balancer.plan:
             return balancer.plan, count
     return None, None
@@ -50,6 +51,7 @@ EVEN = roll([0.05, 0.05])
 STAYS = {
     "even ranks": ([EVEN] * 100, {}),
     "noise": ([roll(x) for x in np.random.default_rng(0).normal(0.05, 0.002, (100, 2))], {}),
+    "a rank that compiles": ([*[roll([0.05, 3], compiled=1)] * 10, *[EVEN] * 40], {}),
     "one long pause": ([*[EVEN] * 10, roll([0.05, 3]), *[EVEN] * 40], {}),
     "a link too slow to repay a move": ([roll([0.05, 0.06])] * 40, {"per_byte": 1e-6}),
     "a cache too large to repay a move": ([roll([0.005, 0.006])] * 40, {"cached": 20_000}),

@@ -138,12 +138,13 @@ def trained_on_own_threads(X, y, C, kernel, comm, **settings):
 
 
 def trained_deferring(X, y, C, kernel, comm, **settings):
-    with patch.object(Rounds, "_deferrable", lambda _, __: 0.45 * comm.rank):
+    with patch.object(Rounds, "_deferrable", lambda rounds, _: 0.45 * rounds._defers):
         return trained(X, y, C, kernel, comm, **settings)
 
 
-def test_steps_that_are_put_off_change_only_the_path(tmp_path):
+def test_columns_that_are_put_off_change_only_the_path(tmp_path):
     jobs = [(*CHEAP, {"working_set": 64, "shares": "equal", "shrinking": x}) for x in (True, False)]
+    jobs.append((*problem("one-hot", "rbf", 4000, 0), {"working_set": 16, "shares": "equal"}))
     for solution, _ in checked(2, jobs, tmp_path, trained_deferring):
         assert solution.precision == "float32"
 

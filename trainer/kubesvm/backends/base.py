@@ -13,7 +13,7 @@ from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.variables import Variables
 
-SLAB_PADDING = 64
+PADDING = 64
 
 Method: TypeAlias = Literal["smo", "dai-fletcher", "gvpm"]
 Multiplier: TypeAlias = Callable[[Array], Callable[[Vector], Vector] | None]
@@ -43,18 +43,18 @@ class Backend(Protocol):
     variables: Variables
     arithmetic: Arithmetic
 
-    def candidates(self, kept: Indices, count: int) -> tuple[Vector, Indices]:
-        """Return scores and variables, a row for each queue: at least the `count` best that are not `kept`.
+    def candidates(self, kept: Indices, count: int, among: slice) -> tuple[Vector, Indices]:
+        """Return scores and variables, a row for each queue: the `count` best `among` some, or more.
 
         Queue 2g holds those of group g that can rise, scored by −gradient. Queue 2g + 1 holds those that
-        can fall, scored by gradient. An empty place has a score of −∞.
+        can fall, scored by gradient. Those `kept` are left out. An empty place has a score of −∞.
         """
 
     def cached(self, own: Indices) -> Array:
         """Mark the variables whose part of a block is better cut from the cache than computed."""
 
     def slab(self, rows: Rows, ids: Indices, cached: Array, own: Indices, at: slice) -> Array:
-        """Return the columns `at` of the kernel matrix of `rows`, padded to a multiple of `SLAB_PADDING`.
+        """Return the columns `at` of the kernel matrix of `rows`, padded to a multiple of `PADDING`.
 
         Where any row is `cached`, those columns are this back end's variables `own`, ascending. Entries in
         a row that is not `cached` and a column that is are then left to `block`.
@@ -74,6 +74,12 @@ class Backend(Protocol):
 
         `ids` are the rows' distinct places in the whole data set. `lasting` marks those likely to move again.
         """
+
+    def updates_parts(self) -> bool:
+        """Whether `update_part` can be used."""
+
+    def update_part(self, rows: Rows, steps: Vector, columns: slice) -> None:
+        """As `update`, for some columns from a multiple of `PADDING` on, and without the cache."""
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows, exact: bool) -> Vector:
         """Return `weights @ K[rows, samples]`, in float64 if `exact`."""

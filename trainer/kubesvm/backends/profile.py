@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kubesvm.backends.precision import median_norm
-from kubesvm.backends.samples import DEAR_CYCLES, Samples
+from kubesvm.backends.samples import DEAR_CYCLES, Samples, Sparse
 from kubesvm.parallel.communicator import Communicator
 
 
@@ -16,6 +16,8 @@ class Profile:
     largest_norm: float
     typical_norm: float
     whole: bool
+    listed: bool
+    """Some features may be kept in inverted lists."""
     entry_cycles: float
     row_bytes: float
 
@@ -31,7 +33,8 @@ class Profile:
         )
         facts = comm.stack(np.array([len(norms), *own]))
         _, _, typical, _, cycles, size = facts[facts[:, 0].argmax()].tolist()
-        return cls(float(facts[:, 1].max()), typical, bool(facts[:, 3].all()), cycles, max(1, size))
+        listed = isinstance(samples, Sparse) and samples.width > samples.frequent + 1
+        return cls(float(facts[:, 1].max()), typical, bool(facts[:, 3].all()), listed, cycles, max(1, size))
 
     @property
     def dear(self) -> bool:

@@ -87,7 +87,7 @@ class Balancer:
     def _load(
         self, rolls: Roll, shares: Vector, spread: bool, links: Links, policy: Policy
     ) -> tuple[Load, float]:
-        """Each field of `rolls` is [round, rank]. Return too the seconds of imbalance that chance could show."""
+        """Each field of `rolls` is [round, rank]. Return too the imbalance that chance could show."""
         shared = rolls.sweeping + spread * rolls.block + 1e-9
         solving = (rolls.block + rolls.inner)[:, :1] * policy.defers(rolls.columns[-1, 1:].max())
         ready = shared[:, 1:] - np.minimum(solving, MOST_DEFERRED * shared[:, 1:])

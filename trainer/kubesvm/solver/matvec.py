@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.backends.base import SLAB_PADDING, Backend, Multiplier
+from kubesvm.backends.base import PADDING, Backend, Multiplier
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.links import Links
 from kubesvm.parallel.route import Route
@@ -51,7 +51,7 @@ class SharedProducts:
         header = np.empty(1, np.int64)
         self._comm.broadcast(header)
         if size := int(header[0]):
-            shape = 0, SLAB_PADDING * -(-size // SLAB_PADDING)
+            shape = 0, PADDING * -(-size // PADDING)
             own = self._deal(np.empty(shape, self._backend.arithmetic.precision), size)
             while len(self._multiply(own, np.empty(size + 1))):
                 pass

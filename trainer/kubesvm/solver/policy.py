@@ -27,7 +27,7 @@ ROWS_A_MESSAGE = 1008
 
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
-_MESSAGES, _MESSAGE_SECONDS = 4, 3e-4  # in a round, and what making them costs
+_MESSAGES, _MESSAGE_SECONDS = 3, 3e-4  # in a round, and what making them costs
 # A projection's iterations, and the time to read a byte of its matrix, to deal one, and to share a product.
 _ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 20, 3e-11, 1e-10, 8e-5
 
@@ -56,8 +56,8 @@ class Policy:
         )
 
     def defers(self, columns: float) -> bool:
-        """Whether a rank of so many columns gains by putting steps off, which costs it a small block."""
-        return not self.profile.dear and columns >= 4 * self.size
+        """Whether a rank of so many columns gains by putting some off, which costs it a small block."""
+        return not (self.profile.dear or self.profile.listed) and columns >= 4 * self.size
 
     def message_seconds(self, links: Links) -> Vector:
         """Estimate what each rank's link adds to a round. An eighth of the samples are taken to be new."""

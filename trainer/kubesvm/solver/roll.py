@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Indices, Vector
 from kubesvm.jit import compiled_signatures
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.record import Telemetry
@@ -76,7 +76,19 @@ class Stopwatch:
         ]
 
 
-def call_roll(comm: Communicator, own: list[float], payload: Vector) -> tuple[Roll, Vector]:
-    """Return the roll, and every rank's `payload`."""
-    table = comm.stack(np.concatenate([own, payload]))
-    return Roll(*table[:, : len(own)].T), table[:, len(own) :]
+class Answers(NamedTuple):
+    """What each rank sent with the roll lies between its start and its end."""
+
+    messages: Vector
+    starts: Indices
+    ends: Indices
+
+
+def call_roll(
+    comm: Communicator, own: list[float], payload: Vector, lengths: Indices
+) -> tuple[Roll, Answers]:
+    """`lengths` are those of every rank's `payload`."""
+    sizes = lengths + len(own)
+    messages, ends = comm.concatenate(np.concatenate([own, payload]), sizes), sizes.cumsum()
+    roll = Roll(*messages[ends - sizes + np.arange(len(own))[:, None]])
+    return roll, Answers(messages, ends - lengths, ends)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import SLAB_PADDING, Backend, Subproblem
+from kubesvm.backends.base import PADDING, Backend, Subproblem
 from kubesvm.backends.samples import Rows
 from kubesvm.parallel.route import Route
 from kubesvm.parallel.shares import MOST_DEFERRED
@@ -13,10 +13,11 @@ from kubesvm.solver.level import Crew
 from kubesvm.solver.matvec import SharedProducts
 from kubesvm.solver.policy import Policy
 from kubesvm.solver.roll import Roll
-from kubesvm.solver.working_set import Offer, WorkingSet
+from kubesvm.solver.working_set import Kept, Offer, WorkingSet
 from kubesvm.telemetry.record import Telemetry
 
 _EARLY, _WORTH_DEFERRING = 0.05, 0.1  # parts of a sweep
+_TURN = 4  # rounds; a variable must be able to follow another into the working set
 
 
 class Steps(NamedTuple):
@@ -27,40 +28,50 @@ class Steps(NamedTuple):
     steps: Vector
     lasting: Array
 
-    def only(self, which: Array) -> "Steps":
-        return Steps(self.rows[which], self.ids[which], self.steps[which], self.lasting[which])
-
 
 class Rounds:
     """One rank's part in the rounds of one crew.
 
-    Where the leader computes blocks alone, another rank puts off its smallest steps, and sweeps them while
-    the leader works on the next block. Meanwhile it corrects the gradient of the variables that it offers.
+    Where the leader computes blocks alone, another rank puts off some of its columns, and sweeps them while
+    the leader works on the next block. None of those can enter that block, so its two ends take turns.
     """
 
     def __init__(self, backend: Backend, crew: Crew, policy: Policy, telemetry: Telemetry) -> None:
         self._backend, self._crew, self._policy, self._telemetry = backend, crew, policy, telemetry
         self.spread = policy.spreads_block(crew.links)
         self._products = SharedProducts(backend, crew.comm, crew.links, policy, telemetry)
-        self._deferred: Steps | None = None
-        self._paces = np.zeros(2)  # the leader's recent sweeps, and this rank's
+        self._defers = (
+            crew.comm.rank > 0 and policy.defers(len(backend.variables.rows)) and backend.updates_parts()
+        )
+        self._owed: tuple[Steps, slice] | None = None
+        self._count, self._paces = 0, np.zeros(2)  # the leader's recent sweeps, and this rank's
 
     @property
     def owing(self) -> int:
-        return len(self._deferred.ids) if self._deferred else 0
+        return len(self._owed[0].ids) if self._owed else 0
 
-    def correct(self, offer: Offer) -> None:
-        if late := self._deferred:
-            variables = self._backend.variables
-            samples = variables.rows[variables.column[offer.variables]]
-            offer.correct(self._backend.expand(late.rows, late.steps, samples, exact=False))
-            self._telemetry.lap("rows")
+    def offer(self, kept: Kept, count: int) -> Offer:
+        """Choose among the variables whose gradient is up to date, and put right that of those kept."""
+        backend, rank, variables = self._backend, self._crew.comm.rank, self._backend.variables
+        if not self._owed:
+            return Offer.of(backend, kept, count, slice(0, len(variables)), rank)
+        steps, columns = self._owed
+        first, last = variables.column.searchsorted([columns.start, columns.stop]).tolist()
+        offer = Offer.of(
+            backend, kept, count, slice(0, first) if first else slice(last, len(variables)), rank
+        )
+        self._telemetry.lap("select")
+        stale = np.arange(*offer.variables.searchsorted([first, last]))
+        samples = variables.rows[variables.column[offer.variables[stale]]]
+        offer.correct(stale, backend.expand(steps.rows, steps.steps, samples, exact=False))
+        self._telemetry.lap("rows")
+        return offer
 
     def settle(self) -> None:
-        """Add the steps that were put off."""
-        if late := self._deferred:
-            self._deferred = None
-            self._backend.update(*late)
+        """Sweep the columns that were put off."""
+        if self._owed:
+            (steps, columns), self._owed = self._owed, None
+            self._backend.update_part(steps.rows, steps.steps, columns)
 
     def run(self, chosen: WorkingSet, roll: Roll, tolerance: float) -> tuple[Vector, float]:
         """Return the working set's new β, and the change in the objective."""
@@ -83,12 +94,23 @@ class Rounds:
         variables.move(chosen.own, beta[chosen.at])
         variables.base[chosen.own] = beta[chosen.at]
         free = (table.lower < beta) & (beta < table.upper)
-        steps = _by_row(Steps(rows, ids, beta - table.beta, free).only(np.flatnonzero(beta != table.beta)))
-        if count := int(self._deferrable(roll) * len(steps.ids)):
-            order = np.argpartition(np.abs(steps.steps), count)
-            self._deferred, steps = steps.only(order[:count]), steps.only(order[count:])
-        self._backend.update(*steps)
+        moved = np.flatnonzero(beta != table.beta)
+        steps = _by_row(Steps(rows[moved], ids[moved], (beta - table.beta)[moved], free[moved]))
+        self._update(steps, self._deferrable(roll))
         return beta, change
+
+    def _update(self, steps: Steps, deferred: float) -> None:
+        """Sweep all columns but a part at one end."""
+        count, self._count = len(self._backend.variables.rows), self._count + 1
+        at_start = self._count // _TURN % 2
+        cut = int(count * (deferred if at_start else 1 - deferred)) // PADDING * PADDING
+        if not (deferred and cut and len(steps.ids)):
+            self._backend.update(*steps)
+            return
+        ends = slice(0, cut), slice(cut, count)
+        later, now = ends if at_start else ends[::-1]
+        self._owed = steps, later
+        self._backend.update_part(steps.rows, steps.steps, now)
 
     def _slabs(self, chosen: WorkingSet, rows: Rows, ids: Indices) -> tuple[list[Array], Indices, Array]:
         """Return the arguments of `Backend.block`, which only the leader gets whole."""
@@ -102,7 +124,7 @@ class Rounds:
         if comm.size == 1:
             return [slab], chosen.counts, cached
         self._telemetry.lap("block")
-        entries = size * SLAB_PADDING * -(-chosen.counts // SLAB_PADDING)
+        entries = size * PADDING * -(-chosen.counts // PADDING)
         entries[0] = 0
         others = Route.to_one(comm, entries).carry(slab.ravel()[: entries[comm.rank]])
         self._telemetry.lap("communication")
@@ -128,10 +150,9 @@ class Rounds:
 
     def _deferrable(self, roll: Roll) -> float:
         """Return the part of its sweep to put off, for this rank to be ready just before the leader is."""
-        rank = self._crew.comm.rank
-        if rank == 0 or not self._policy.defers(len(self._backend.variables.rows)):
+        if not self._defers:
             return 0.0
-        self._paces = 0.8 * self._paces + roll.sweeping[[0, rank]]
+        self._paces = 0.8 * self._paces + roll.sweeping[[0, self._crew.comm.rank]]
         part = 1 - self._paces[0] / self._paces[1] + _EARLY if self._paces[1] else 0.0
         return min(part, MOST_DEFERRED) if part > _WORTH_DEFERRING else 0.0
 

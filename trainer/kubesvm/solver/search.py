@@ -6,7 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Indices, Vector
 from kubesvm.solver.level import Crew, Level, State
 from kubesvm.solver.policy import (
     BLOCK_REDUCTION,
@@ -18,12 +18,12 @@ from kubesvm.solver.policy import (
     WHOLE_REDUCTION,
     Policy,
 )
-from kubesvm.solver.roll import Errand, Roll, Stopwatch, call_roll
+from kubesvm.solver.roll import Answers, Errand, Roll, Stopwatch, call_roll
 from kubesvm.solver.round import Rounds
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.snapshot import Keeper
 from kubesvm.solver.summary import objective
-from kubesvm.solver.working_set import Kept, Margins, Offer, WorkingSet, select
+from kubesvm.solver.working_set import Kept, Margins, WorkingSet, assemble, places
 from kubesvm.telemetry.record import Progress, Telemetry
 
 _SHOW_SECONDS = 0.5
@@ -77,10 +77,8 @@ class Search:
     def _work(self, level: Level, crew: Crew, target: float) -> Errand:
         """Run rounds until the level is done, or its crew is to change."""
         policy, state, backend = self._policy, self._state, level.backend
-        live, queues = (
-            int(crew.comm.total(np.array(len(backend.variables)))),
-            2 * backend.variables.group_count,
-        )
+        held = crew.comm.stack(np.array(len(backend.variables))).astype(np.int64)
+        live = int(held.sum())
         all_fit, rounds = live <= policy.size, Rounds(backend, crew, policy, self._telemetry)
         kept, next_look = Kept.none(crew.comm.size), state.rounds + SHRINK_EVERY
         lowest, waited = math.inf, 0
@@ -90,8 +88,7 @@ class Search:
             while level.behind:
                 if errand := self._heed(self._catch_up(level, crew, rounds), rounds):
                     return errand
-            count = max(1, live if all_fit else (policy.size - int(kept.counts.sum())) // queues)
-            chosen, roll = self._select(level, crew, rounds, kept, count)
+            chosen, roll = self._select(level, crew, rounds, kept, held)
             state.margins, state.live, gap = chosen.margins, live, chosen.margins.gap
             lowest, waited = (gap, 0) if gap < 0.9 * lowest else (lowest, waited + 1)
             state.stuck |= waited > self._patience * (1 + live // policy.size)
@@ -106,7 +103,7 @@ class Search:
                 return errand
             if self._settings.shrinking and state.rounds >= next_look and not all_fit:
                 next_look = state.rounds + SHRINK_EVERY
-                if self._optimise_shrunken(level, crew, rounds, target):
+                if self._optimise_shrunken(level, crew, rounds, bool(roll.owing.any()), target):
                     kept, next_look = Kept.none(crew.comm.size), state.rounds + 1
                     continue
             self._show()
@@ -120,13 +117,14 @@ class Search:
             kept = chosen.keep(beta, policy.size - policy.entering)
 
     def _select(
-        self, level: Level, crew: Crew, rounds: Rounds, kept: Kept, count: int
+        self, level: Level, crew: Crew, rounds: Rounds, kept: Kept, held: Indices
     ) -> tuple[WorkingSet, Roll]:
-        offer = Offer.of(level.backend, kept, count)
-        self._telemetry.lap("select")
-        rounds.correct(offer)
-        roll, scores = self._call_roll(level, crew, rounds, rounds.owing, offer.scores.ravel())
-        chosen = select(level.backend, offer, scores, crew.comm)
+        rank, groups = crew.comm.rank, level.backend.variables.group_count
+        counts = places(self._policy.size, kept, held, 2 * groups)
+        offer = rounds.offer(kept, int(counts[rank]))
+        lengths = (kept.counts + 2 * groups * counts) * offer.facts.shape[1]
+        roll, answers = self._call_roll(level, crew, rounds, rounds.owing, offer.facts.ravel(), lengths)
+        chosen = assemble(*answers, rank, groups)
         self._telemetry.lap("select")
         return chosen, roll
 
@@ -137,7 +135,9 @@ class Search:
         free = np.zeros(len(variables.rows), bool)
         free[variables.column[variables.free()]] = True
         telemetry.lap("gradient")
-        roll, _ = self._call_roll(level, crew, rounds, len(columns), np.empty(0))
+        roll, _ = self._call_roll(
+            level, crew, rounds, len(columns), np.empty(0), np.zeros(comm.size, np.int64)
+        )
         messages = max(1, math.ceil(roll.owing.sum() / ROWS_A_MESSAGE))
         counts = -(-roll.owing.astype(np.int64) // messages)
         sent, level.behind = columns[: counts[comm.rank]], messages > 1
@@ -154,14 +154,17 @@ class Search:
             self._state.objective = float(comm.total(np.array(objective(variables))))
         return roll
 
-    def _optimise_shrunken(self, level: Level, crew: Crew, rounds: Rounds, target: float) -> bool:
+    def _optimise_shrunken(
+        self, level: Level, crew: Crew, rounds: Rounds, owing: bool, target: float
+    ) -> bool:
         """If most variables look settled, optimise the others alone for a while, and return True."""
         variables, margins = level.backend.variables, self._state.margins
-        in_play = variables.live(margins.greatest, margins.least)
-        count = int(crew.comm.total(np.array(len(in_play))))
-        if count > SHRINK_BELOW * self._state.live:
-            return False
-        rounds.settle()
+        for _ in range(1 + owing):  # a first look is enough to say no, even at a gradient that lags
+            in_play = variables.live(margins.greatest, margins.least)
+            count = int(crew.comm.total(np.array(len(in_play))))
+            if count > SHRINK_BELOW * self._state.live:
+                return False
+            rounds.settle()
         narrower = level.narrower(in_play, count)
         self._telemetry.lap("prepare")
         self._optimise(narrower, max(target, RESTORE_REDUCTION * margins.gap))
@@ -173,8 +176,8 @@ class Search:
         return True
 
     def _call_roll(
-        self, level: Level, crew: Crew, rounds: Rounds, owing: int, payload: Vector
-    ) -> tuple[Roll, Vector]:
+        self, level: Level, crew: Crew, rounds: Rounds, owing: int, payload: Vector, lengths: Indices
+    ) -> tuple[Roll, Answers]:
         now, errand = perf_counter(), self._keeper.errand(leading=crew.comm.rank == 0)
         balancing = self._settings.shares == "speed"
         if crew.comm.rank == 0 and not errand:
@@ -183,14 +186,14 @@ class Search:
             elif not level.shows_progress and now > self._show_at:
                 errand, self._show_at = Errand.SHOW, now + _SHOW_SECONDS
         own = [errand, now >= self._deadline, owing, len(level.backend.variables.rows), level.spare]
-        roll, payloads = call_roll(crew.comm, own + self._stopwatch.split(), payload)
+        roll, answers = call_roll(crew.comm, own + self._stopwatch.split(), payload, lengths)
         if balancing and crew.comm.size > 1 and crew.balancer.observe(roll):
             if crew.comm.rank == 0:
                 crew.balancer.look(rounds.spread, crew.links, self._policy, level.backend)
             verdict = np.array([Errand.BALANCE if crew.balancer.plan else Errand.NONE], np.int64)
             crew.comm.broadcast(verdict)
             roll.errand[0] = max(roll.errand[0], verdict[0])
-        return roll, payloads
+        return roll, answers
 
     def _heed(self, roll: Roll, rounds: Rounds) -> Errand:
         """Do what the roll asks for, or return it if it changes the crew."""

@@ -48,73 +48,53 @@ def mark_best(scores: Vector, count: int, marks: Array) -> None:
 
 
 @compiled
-def allot(scores: Vector, rank: int, kept: int, counts: Indices, places: Indices) -> int:
-    """Let in the best of `scores`, which is [rank, queue, place], and add each rank's to its `counts`.
-
-    List the places in this `rank`'s offer, which starts with so many `kept`, and return how many there are.
-    """
-    ranks, queues, count = scores.shape
-    line, marks, size = np.empty(ranks * count), np.empty(ranks * count, np.bool_), kept
-    for k in range(kept):
-        places[k] = k
-    for queue in range(queues):
-        for k in range(len(line)):
-            line[k] = scores[k // count, queue, k % count]
-        _mark_best(line, count, marks)
-        for k in range(len(line)):
-            if marks[k] and line[k] > -np.inf:
-                counts[k // count] += 1
-                if k // count == rank:
-                    places[size], size = kept + queue * count + k % count, size + 1
-    return size
-
-
-@compiled
 def fill(
     facts: Vector,
     rank: int,
-    places: Indices,
     offered: Indices,
-    gradient: Vector,
     ages: Vector,
-    ids: Indices,
-    column: Indices,
-    group: Indices,
-    beta: Vector,
-    lower: Vector,
-    upper: Vector,
+    whole: tuple[Indices, Indices, Indices],
+    real: tuple[Vector, Vector, Vector, Vector, Vector],
 ) -> None:
-    """Write a row of `facts`, in the order of a `Table`, for each of the `places` of an offer."""
-    for k in range(len(places)):
-        place, row = places[k], facts[k]
-        v = offered[place]
-        row[0], row[1], row[2], row[3], row[4] = rank, v, ids[column[v]], group[v], gradient[place]
-        row[5], row[6], row[7], row[8] = beta[v], lower[v], upper[v], ages[place] if place < len(ages) else 0
+    """Write a row of `facts`, in the order of a `Table`, for each variable."""
+    (ids, column, group), (sums, linear, beta, lower, upper) = whole, real
+    for k in range(len(offered)):
+        v, row = offered[k], facts[k]
+        row[0], row[1], row[2], row[3], row[4] = (
+            rank,
+            v,
+            ids[column[v]],
+            group[v],
+            sums[column[v]] + linear[v],
+        )
+        row[5], row[6], row[7], row[8] = beta[v], lower[v], upper[v], ages[k]
 
 
 @compiled
-def survey(facts: Vector, columns: Vector, counts: Indices, limits: Vector) -> int:
-    """Transpose `facts`, less repeats of a variable that two queues chose. Return how many are left.
+def survey(
+    messages: Vector, starts: Indices, ends: Indices, table: Vector, counts: Indices, limits: Vector
+) -> int:
+    """Transpose each rank's facts into `table`, less empty rows and repeats. Return how many are left.
 
     Count each rank's, and find each group's `Margins`.
     """
     for group in range(limits.shape[1]):
         limits[0, group], limits[1, group] = np.inf, -np.inf
-    size = 0
+    size, fields = 0, len(table)
     for rank in range(len(counts)):
-        counts[rank] = 0
-    for k in range(len(facts)):
-        row = facts[k]
-        if k and row[0] == facts[k - 1, 0] and row[1] == facts[k - 1, 1]:
-            continue
-        for field in range(len(row)):
-            columns[field, size] = row[field]
-        size, group = size + 1, int(row[3])
-        counts[int(row[0])] += 1
-        if row[5] < row[7]:
-            limits[0, group] = min(limits[0, group], row[4])
-        if row[5] > row[6]:
-            limits[1, group] = max(limits[1, group], row[4])
+        counts[rank], last = 0, -1.0
+        for at in range(starts[rank], ends[rank], fields):
+            row = messages[at : at + fields]
+            if row[1] <= last:
+                continue
+            for field in range(fields):
+                table[field, size] = row[field]
+            size, group, last = size + 1, int(row[3]), row[1]
+            counts[rank] += 1
+            if row[5] < row[7]:
+                limits[0, group] = min(limits[0, group], row[4])
+            if row[5] > row[6]:
+                limits[1, group] = max(limits[1, group], row[4])
     return size
 
 

@@ -114,12 +114,9 @@ def _keys(samples: Matrix) -> Vector:
     """Return a random projection, which is the same for equal rows."""
     if scipy.sparse.issparse(samples):
         keys = np.empty(samples.shape[0])
-        lists = (
-            samples.indptr.astype(np.int64),
-            np.ascontiguousarray(samples.indices).view(np.int32),
-            samples.data.astype(float, copy=False),
-        )
-        _sparse_keys(*map(read_only, map(np.ascontiguousarray, lists)), samples.indices.itemsize // 4, keys)
+        lists = samples.indptr.astype(np.int64), samples.indices, samples.data.astype(float, copy=False)
+        starts, indices, values = (read_only(np.ascontiguousarray(x)) for x in lists)
+        _sparse_keys(starts, indices.view(np.int32), values, indices.itemsize // 4, keys)
         return keys
     with np.errstate(all="ignore"):
         return np.asarray(

@@ -1,6 +1,7 @@
 """Which variables a round optimises: the worst violators enter, and the most promising stay.
 
-Every rank makes the choice from the same figures, by comparisons alone, so all of them agree.
+Each rank's rows are a fair sample of all, so each brings its own worst, in proportion to how many it holds.
+All ranks then choose who stays from the same figures, by comparisons alone, and so agree.
 """
 
 import math
@@ -11,8 +12,7 @@ import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Backend
-from kubesvm.parallel.communicator import Communicator
-from kubesvm.solver.selection import allot, choose_kept, fill, mark_best, survey
+from kubesvm.solver.selection import choose_kept, fill, mark_best, survey
 
 
 class Table(NamedTuple):
@@ -87,59 +87,54 @@ class WorkingSet:
         return Kept(self.own[own], table.age[self.at][own] + 1, counts)
 
 
+def places(size: int, kept: Kept, held: Indices, queues: int) -> Indices:
+    """Return how many variables each rank may add from each queue, given how many it holds."""
+    live = int(held.sum())
+    if live <= size:
+        return held
+    ends = held.cumsum() * max(1, (size - int(kept.counts.sum())) // queues) // live
+    counts: Indices = np.maximum(np.diff(ends, prepend=0), held > 0) if len(held) > 1 else ends
+    return counts
+
+
 @dataclass(frozen=True)
 class Offer:
-    """One rank's best variables of each queue, beside those that it keeps."""
+    """One rank's part of a working set."""
 
-    kept: Kept
-    scores: Vector
-    """[queue, place], or −∞ for an empty place."""
     variables: Indices
-    """Those kept, and then those of each queue."""
-    gradient: Vector
+    """Ascending. One that is among the best of two queues stands twice."""
+    facts: Vector
+    """A row for each, as in `Table`, and then an empty row for each place that was not filled."""
 
     @classmethod
-    def of(cls, backend: Backend, kept: Kept, count: int) -> "Offer":
-        scores, found = backend.candidates(kept.own, count)
+    def of(cls, backend: Backend, kept: Kept, count: int, among: slice, rank: int) -> "Offer":
+        """Add to those kept the `count` best of each queue, from `among` the variables."""
+        state = backend.variables
+        scores, found = backend.candidates(kept.own, max(1, count), among)
+        chosen = scores > -np.inf
         if scores.shape[1] > count:
-            chosen = np.empty(scores.shape, bool)
             mark_best(scores, count, chosen)
-            scores, found = scores[chosen].reshape(-1, count), found[chosen]
-        variables = np.concatenate([kept.own, found.ravel()])
-        empty = len(backend.variables) == 0
-        return cls(
-            kept,
-            scores,
-            variables,
-            np.zeros(len(variables)) if empty else backend.variables.gradient(variables),
-        )
+            chosen &= scores > -np.inf
+        variables = np.concatenate([kept.own, found[chosen]])
+        order, ages = variables.argsort(), np.zeros(len(variables))
+        variables, ages[: len(kept.own)] = variables[order], kept.ages
+        facts = np.full((len(kept.own) + len(scores) * count, len(Table._fields)), -1.0)
+        real = state.sums, state.linear, state.beta, state.lower, state.upper
+        fill(facts, rank, variables, ages[order], (state.ids, state.column, state.group), real)
+        facts[: len(variables), -1] = backend.cached(variables)
+        return cls(variables, facts)
 
-    def correct(self, change: Vector) -> None:
-        """Add to the gradient of `variables`."""
-        entering = change[len(self.kept.own) :].reshape(self.scores.shape)
-        self.gradient[:] += change
-        self.scores[::2] -= entering[::2]
-        self.scores[1::2] += entering[1::2]
+    def correct(self, places: Indices, change: Vector) -> None:
+        """Add to the gradient of some of `variables`."""
+        self.facts[places, Table._fields.index("gradient")] += change
 
 
-def select(backend: Backend, offer: Offer, scores: Vector, comm: Communicator) -> WorkingSet:
-    """Add each queue's best offers to those kept. `scores` has a row for each rank's."""
-    kept, variables = offer.kept, backend.variables
-    places, counts = np.empty(len(offer.variables), np.int64), kept.counts.copy()
-    scores = np.ascontiguousarray(scores).reshape(comm.size, *offer.scores.shape)
-    places = places[: allot(scores, comm.rank, len(kept.own), counts, places)]
-    places = places[offer.variables[places].argsort()]
-    facts = np.empty((len(places), len(Table._fields)))
-    identity, box = (
-        (variables.ids, variables.column, variables.group),
-        (variables.beta, variables.lower, variables.upper),
-    )
-    fill(facts, comm.rank, places, offer.variables, offer.gradient, kept.ages, *identity, *box)
-    facts[:, -1] = backend.cached(offer.variables[places])
-
-    facts = comm.concatenate(facts, counts)
-    columns, limits = np.empty(facts.shape[::-1]), np.empty((2, variables.group_count))
-    table = Table(*columns[:, : survey(facts, columns, counts, limits)])
-    first = sum(counts.tolist()[: comm.rank])
-    at = slice(first, first + int(counts[comm.rank]))
+def assemble(messages: Vector, starts: Indices, ends: Indices, rank: int, group_count: int) -> WorkingSet:
+    """Join the ranks' offers, whose facts lie between `starts` and `ends` of `messages`."""
+    fields = len(Table._fields)
+    columns, limits = np.empty((fields, len(messages) // fields + 2)), np.empty((2, group_count))
+    counts = np.empty(len(starts), np.int64)
+    table = Table(*columns[:, : survey(messages, starts, ends, columns, counts, limits)])
+    first = sum(counts.tolist()[:rank])
+    at = slice(first, first + int(counts[rank]))
     return WorkingSet(table, counts, at, table.variable[at].astype(np.int64), Margins(*limits))

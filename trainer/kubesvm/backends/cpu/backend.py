@@ -59,14 +59,15 @@ class CpuBackend:
             self._tables[use] = aligned(padded(rows) * size + 1, self._evaluator.dtype)
         return self._tables[use][: rows * size].reshape(rows, size)
 
-    def candidates(self, kept: Indices, count: int) -> tuple[Vector, Indices]:
+    def candidates(self, kept: Indices, count: int, among: slice) -> tuple[Vector, Indices]:
         variables = self.variables
-        shape = min(self._team.size, len(variables) // _SCAN_PART + 1), 2 * variables.group_count, count
+        state = variables.column[among], variables.linear[among], variables.freedom[among]
+        shape = min(self._team.size, len(state[0]) // _SCAN_PART + 1), 2 * variables.group_count, count
         scores, found = np.empty(shape), np.zeros(shape, np.int64)
         freedom, variables.freedom[kept] = variables.freedom[kept], 0
-        state = variables.sums, variables.column, variables.linear, variables.freedom
-        self._team.run(4 * len(variables) * (shape[0] > 1), scan, *state, scores, found)
+        self._team.run(4 * len(variables) * (shape[0] > 1), scan, variables.sums, *state, scores, found)
         variables.freedom[kept] = freedom
+        found += among.start
         return scores.swapaxes(0, 1).reshape(shape[1], -1), found.swapaxes(0, 1).reshape(shape[1], -1)
 
     def cached(self, own: Indices) -> Array:
@@ -124,6 +125,16 @@ class CpuBackend:
 
     def update(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array) -> None:
         self._rows.add(rows, ids, steps, lasting, self.variables.sums)
+
+    def updates_parts(self) -> bool:
+        return len(self._rows.panels) == 1 and not self._rows.panels[0].has_lists
+
+    def update_part(self, rows: Rows, steps: Vector, columns: slice) -> None:
+        (panel,) = self._rows.panels
+        panel.add_part(rows, steps, self.variables.sums, columns)
+        self._telemetry.kernel_evaluations += len(rows) * (columns.stop - columns.start)
+        self._telemetry.cache_misses += len(rows) * (columns.start == 0)
+        self._telemetry.lap("rows")
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows, exact: bool) -> Vector:
         evaluator = self._evaluator

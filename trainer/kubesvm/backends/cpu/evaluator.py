@@ -24,6 +24,14 @@ class Columns(NamedTuple):
     source: Rows
     packed: Packed
 
+    def between(self, first: int, last: int) -> "Columns":
+        """Return some columns, from a multiple of `TILE` on. They must have no rare features."""
+        packed = self.packed
+        dense, terms = packed.dense[first * packed.width :], packed.terms[first:]
+        return Columns(
+            self.source[first:last], packed._replace(length=last - first, dense=dense, terms=terms)
+        )
+
 
 class Evaluator:
     def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:

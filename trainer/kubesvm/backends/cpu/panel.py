@@ -28,6 +28,10 @@ class Panel:
         return len(self._columns.source)
 
     @property
+    def has_lists(self) -> bool:
+        return len(self._columns.packed.rare.starts) > 0
+
+    @property
     def cached_ids(self) -> Indices:
         """Those that the wider panels hold too."""
         return np.unique(np.concatenate([x._cache.ids() for x in (self, *(wide for wide, _ in self._wider))]))
@@ -91,6 +95,12 @@ class Panel:
             self._table[slots[taken], first : first + part.shape[1]] = part if taken.all() else part[taken]
             first += part.shape[1]
         self._table[slots[taken], first:] = 0
+
+    def add_part(self, rows: Rows, steps: Vector, sums: Vector, part: slice) -> None:
+        """Add `steps @ K[rows]` to a `part` of the padded `sums`."""
+        self._evaluator.add(
+            rows, steps, self._columns.between(part.start, part.stop), sums[part.start : padded(part.stop)]
+        )
 
     def add(
         self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Vector, telemetry: Telemetry
