@@ -157,7 +157,7 @@ def trained_with_shared_products(X, y, C, kernel, comm, **settings):
 def test_ranks_share_the_projection_s_products(tmp_path):
     jobs = [
         (*job, {"working_set": 300, "projection": x})
-        for job in (DEAR, CHEAP)
+        for job in (DEAR, (*CHEAP[:2], 3, CHEAP[3]))
         for x in ("dai-fletcher", "gvpm")
     ]
     jobs.append((*DEAR, {"working_set": 300, "tolerance": 1e-6}))

@@ -37,8 +37,14 @@ class SharedProducts:
                 return None
             size = len(matrix)
             self._comm.broadcast(np.array([size], np.int64))
-            own = self._deal(matrix, size)
-            return lambda weights: self._multiply(own, np.append(weights, 1.0))
+            multiply, message = self._deal(matrix, size), np.ones(size + 1)
+
+            def product(weights: Vector) -> Vector:
+                message[:-1] = weights
+                summed: Vector = np.add.reduce(multiply(message))
+                return summed
+
+            return product
 
         yield share if self._active else None
         if self._active:
@@ -52,27 +58,28 @@ class SharedProducts:
         self._comm.broadcast(header)
         if size := int(header[0]):
             shape = 0, PADDING * -(-size // PADDING)
-            own = self._deal(np.empty(shape, self._backend.arithmetic.precision), size)
-            while len(self._multiply(own, np.empty(size + 1))):
-                pass
+            multiply = self._deal(np.empty(shape, self._backend.arithmetic.precision), size)
+            message = np.ones(size + 1)
+            while message[-1]:
+                multiply(message)
             self._telemetry.lap("inner")
 
-    def _edges(self, size: int) -> Array:
-        return size * np.arange(self._comm.size + 1) // self._comm.size
-
-    def _deal(self, matrix: Array, size: int) -> Array:
-        counts = np.diff(self._edges(size))
-        own, counts[0] = counts[0], 0
-        dealt = Route.to_one(self._comm, counts).back().carry(matrix[own:])
-        return dealt if self._comm.rank else matrix[:own]
-
-    def _multiply(self, own: Array, message: Vector) -> Vector:
-        """The message is the weights and a one, or zeros at the end. Only the leader gets the product."""
+    def _deal(self, matrix: Array, size: int) -> Callable[[Vector], Vector]:
+        """Return this rank's part in one product. Only the leader's `matrix` has rows."""
         comm = self._comm
-        comm.broadcast(message)
-        if not message[-1]:
-            return np.empty(0)
-        first, last = self._edges(len(message) - 1)[comm.rank : comm.rank + 2]
-        part = self._backend.multiply(own, message[first:last])
-        product: Vector = Route.to_one(comm, np.ones(comm.size, np.int64)).carry(part[None]).sum(axis=0)
-        return product
+        edges = size * np.arange(comm.size + 1) // comm.size
+        counts, (first, last) = np.diff(edges), edges[comm.rank : comm.rank + 2].tolist()
+        counts[0] = 0
+        dealt = Route.to_one(comm, counts).back().carry(matrix[edges[1] :])
+        own, answers = dealt if comm.rank else matrix[:last], Route.to_one(comm, np.ones(comm.size, np.int64))
+
+        def multiply(message: Vector) -> Vector:
+            """The leader's message is the weights and a one, or zeros at the end. It alone gets the parts."""
+            comm.broadcast(message)
+            return (
+                answers.carry(self._backend.multiply(own, message[first:last])[None])
+                if message[-1]
+                else message
+            )
+
+        return multiply

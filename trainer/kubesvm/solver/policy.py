@@ -28,8 +28,8 @@ ROWS_A_MESSAGE = 1008
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
 _MESSAGES, _MESSAGE_SECONDS = 3, 3e-4  # in a round, and what making them costs
-# A projection's iterations, and the time to read a byte of its matrix, to deal one, and to share a product.
-_ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 20, 3e-11, 1e-10, 8e-5
+# A projection's iterations; seconds saved on a shared byte, and spent to deal it; seconds to share a product.
+_ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 120, 1e-11, 1e-10, 4.5e-5
 
 
 @dataclass(frozen=True)

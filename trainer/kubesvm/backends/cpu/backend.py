@@ -118,7 +118,7 @@ class CpuBackend:
         return solve_block(block, problem, self._team, shared)
 
     def multiply(self, table: Array, weights: Vector) -> Vector:
-        moving, product = np.flatnonzero(weights), np.zeros(table.shape[1])
+        moving, product = weights.nonzero()[0], np.zeros(table.shape[1])
         arguments = table, moving, weights[moving].astype(table.dtype), product
         self._team.run(len(moving) * len(product) / 2, sweep_stored, *arguments)
         return product
