@@ -1,5 +1,6 @@
 """Two hosts on one cable, in a user namespace of their own. The real machine's network is never touched."""
 
+import re
 import subprocess
 import tempfile
 import time
@@ -30,7 +31,11 @@ class TwoHosts(ExitStack):
             steps = f"link set lo up\naddress add {address}/24 dev cable\nlink set cable up"
             self.run(host, "ip", "-batch", "-", stdin=steps)
         for host in 0, 1:  # UCX passes over a device whose carrier the kernel has not noticed yet
-            _await(lambda host=host: "state DOWN" not in self.run(host, "ip", "link", "show", "cable"))
+            _await(
+                lambda host=host: re.search(
+                    "state (UP|UNKNOWN)", self.run(host, "ip", "link", "show", "cable")
+                )
+            )
 
     def on(self, host, *command, folder=None, user=True):
         """Return the words that run `command` on a host. From the other host, the `user` is already right."""

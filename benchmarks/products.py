@@ -25,7 +25,7 @@ _SIZES, _ROUNDS = (512, 960, 1536, 2560, 4096), 24
 
 
 def time_blocks(problem, size, smallest, comm):
-    """Return the leader's median milliseconds on a block, the variables projected, and its calls to project."""
+    """Return the leader's median milliseconds and variables projected, and its mean calls to `project`."""
     solve_block, times = CpuBackend.solve_block, []
 
     def timed(*arguments):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.hosts import ADDRESSES
 from kubesvm.errors import InputError
 from kubesvm.job.failure import silence_limit
 from kubesvm.pod.contract import Exit
@@ -26,7 +27,7 @@ from tests.cli.jobs import (
     read_json,
     read_until,
 )
-from tests.cli.network import ADDRESSES, TwoHosts
+from tests.cli.network import PartableHosts
 
 QUICK = {"KUBESVM_SILENCE_SECONDS": 1.5}
 SILENT = "frozen or cut off for 1.5 s"
@@ -126,7 +127,7 @@ def test_a_pod_that_is_frozen_as_a_whole_ends_the_other(start):
 
 @pytest.fixture
 def hosts(missing):
-    with TwoHosts() as hosts:
+    with PartableHosts() as hosts:
         try:
             hosts.connect()
         except (OSError, subprocess.CalledProcessError) as error:

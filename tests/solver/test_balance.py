@@ -70,6 +70,7 @@ MOVES = {
     "a little slower": ([roll([0.05, 0.075])] * 40, [0.6, 0.4], 0, 16),
     "shrinking has emptied a shard": ([roll([0.1, 0], (30_000, 0))] * 9, [0.5, 0.5], 0, 5),
     "memory caps a share": ([roll([0.05, 0.2], spare=3000)] * 20, [0.6, 0.4], 0, 16),
+    "a rank loses its core": ([roll([0.01, 0.04], stalled=np.array([0, 0.03]))] * 9, [1, 0], 0, 3),
     "a rank only adds waiting": (
         [roll([0.005, 0.005, 0.02], [10_000] * 3, 0.02, np.array([0, 0, 0.03]))] * 9,
         [0.5, 0.5, 0],
@@ -136,7 +137,8 @@ def test_shares_follow_speed_and_a_waiting_rank_sleeps(tmp_path):
     assert cpu < 0.3
 
 
-def shares_with_slow_sweeps(rows, shares, comm):
+def shares_with_slow_sweeps(rows, shares, comm, cores=3):
+    comm.has_core = comm.rank < cores
     with slowed(comm, lambda rank: (2e-6, 2e-6, 8e-6)[rank]):
         return first_shares(blobs(50, 100)[0], rows, Kernel("rbf", 0.01), Settings(shares=shares), comm)
 
@@ -145,11 +147,13 @@ def test_first_shares_follow_speed_and_memory(tmp_path):
     calls = [
         partial(shares_with_slow_sweeps, *x) for x in ((30_000, "speed"), (10**6, "speed"), (10**6, "equal"))
     ]
+    calls.append(partial(shares_with_slow_sweeps, 30_000, "speed", cores=1))
     roomy = {"KUBESVM_MEMORY_BYTES": 2**40}
-    fitting, capped, equal = on_ranks(
+    fitting, capped, equal, crowded = on_ranks(
         [roomy, {"KUBESVM_MEMORY_BYTES": 3 * 500 * 2**20}, roomy], calls, tmp_path
     )
     assert_allclose(fitting, [fitting[0]] * 3, rtol=0)
     assert_allclose(fitting[0], [4 / 9, 4 / 9, 1 / 9], atol=0.1)
     assert capped[0][1] == pytest.approx(100 * 2**20 / (3 * 900) / 10**6)
     assert_allclose(equal[0], 1 / 3)
+    assert_allclose(crowded[0], [1, 0, 0])

@@ -40,6 +40,8 @@ class Communicator:
     """The ranks that share this rank's memory, itself included."""
     ranks_on_cores = 1
     """The ranks that share this rank's cores, itself included."""
+    has_core = True
+    """False for the ranks that there are too many of for the cores that they share."""
 
     def __init__(self) -> None:
         self.traffic = Traffic()

@@ -19,7 +19,7 @@ from kubesvm.arrays import Array, Indices
 from kubesvm.parallel.communicator import Communicator
 
 _SPIN_SECONDS = 0.004  # longer than most waits in a round
-_LONGEST_NAP, _OVERSLEEP = 0.002, 0.0001
+_LONGEST_NAP, _OVERSLEEP = 0.016, 0.0001
 _BULK_BYTES = 2**18
 
 
@@ -37,6 +37,7 @@ class MpiCommunicator(Communicator):
         places = self.stack(np.array([zlib.crc32(f"{x}".encode()) for x in (host, (host, cores))]))
         self.ranks_on_host, self.ranks_on_cores = (places == places[self.rank]).sum(axis=0).tolist()
         self._crowded = self.ranks_on_cores > len(cores) > 0
+        self.has_core = not cores or int((places[: self.rank, 1] == places[self.rank, 1]).sum()) < len(cores)
         _unlink_shared_memory()
 
     def concatenate(self, part: Array, lengths: Indices | None = None) -> Array:

@@ -18,6 +18,8 @@ _SUDDEN_GAIN, _STEADY_GAIN = 0.25, 0.015  # the parts of a round that those must
 _FIRST_LOOKS = 8, 16
 _FEWEST_ROUNDS_LEFT = 30
 _MESSAGES_A_MOVE, _MOVE_SECONDS, _COPY_SECONDS = 12, 0.003, 8e-10  # the last is for a byte, in fresh memory
+# What waiting for a core costs a round. With a spread block it counts double: a cache shortens rounds.
+_ABSENCE_SECONDS = 0.016, 0.06
 _MARGIN = 0.05  # that several ranks must gain over one
 
 
@@ -101,8 +103,11 @@ class Balancer:
         work, timed = usual / np.maximum(shares, 1e-9), shares >= self.shares / 4
         work = np.where(timed, work, (work * self.shares)[timed].mean() / self.shares)
         # A delay is blamed on the ranks that are far or lack a core, as far as that explains it.
-        blame = policy.message_seconds(links) + np.maximum(rolls.stalled.mean(axis=0), 0)
+        stalled = np.maximum(rolls.stalled.mean(axis=0), 0)
+        blame = policy.message_seconds(links) + stalled
         delays = delay - min(delay, blame.max()) * (1 - blame / blame.max())
+        # While it has too many rows, that hides what a rank without a core of its own will add.
+        delays = np.maximum(delays, _ABSENCE_SECONDS[spread] * (stalled > 0.4 * rolls.elapsed.mean(axis=0)))
         room = shares + rolls.spare[-1] / rolls.columns[-1].sum()
         return Load(work, serial / work[0], hidden / work[0], delays / math.log2(len(work)), room), noise
 

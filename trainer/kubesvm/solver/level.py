@@ -18,7 +18,7 @@ from kubesvm.solver.store import Store
 from kubesvm.solver.working_set import Margins
 
 _RANK = 2**32  # a variable's `home` is its rank times this, plus its number there
-_FIRST_REVIEW_SECONDS = 8.0
+_FIRST_REVIEW_SECONDS, _LONGEST_REVIEW_SECONDS = 8.0, 60.0
 _STOPS = (None, *get_args(Ending))
 
 
@@ -93,7 +93,7 @@ class Level:
 
     def postpone_review(self) -> float:
         """Return the seconds from this review to the next."""
-        self._patience *= 3
+        self._patience = min(3 * self._patience, _LONGEST_REVIEW_SECONDS)
         return self._patience
 
     def disband(self) -> None:

@@ -27,6 +27,7 @@ MARGIN = 0.1
 _CYCLES_A_SWEEP, _SECONDS = 8e6, 0.03
 _SHARED_CORE = 0.7  # of the time, below which a rank is taken to share its core
 _ROUND_SECONDS = 0.001  # the leader's selection and inner solve
+_NO_CORE = 100  # times slower, so that such a rank gets rows only for the sake of its memory
 _UNKNOWN_ROWS = 10**6
 
 
@@ -56,6 +57,7 @@ def estimate_load(
 ) -> Load:
     """Predict a round over so many `columns`, like `some`. This rank has memory for `limit` of them."""
     entry, absence, limits = comm.stack(np.array([*_time_sweeps(engine, some, comm), limit])).T
+    entry[entry == 0] = _NO_CORE * entry.max()
     size, dear = min(policy.size, columns), policy.profile.dear
     # Most dear rows that move are cached, and a cheap block costs mostly its packing.
     work, block = (
@@ -73,6 +75,9 @@ def estimate_load(
 
 def _time_sweeps(engine: Engine, some: Rows, comm: Communicator) -> tuple[float, float]:
     """Return the seconds that a kernel value takes, and how long this rank is off its core at a time."""
+    if not comm.has_core:  # it would only take another's time
+        comm.stack(np.zeros(1))
+        return 0.0, 0.0
     width = _CYCLES_A_SWEEP * engine.threads / (PROBE_ROWS * engine.profile.entry_cycles)
     ids = np.arange(max(PROBE_ROWS, int(width)))
     zeros, columns = np.zeros(len(ids)), some[ids % len(some)]
