@@ -10,6 +10,7 @@ from pathlib import Path
 ADDRESSES = ("10.77.0.1", "10.77.0.2")
 _SPACES = ("--net", "--mount")
 _HOLD = ["sh", "-c", "mount -t sysfs none /sys && echo ready && exec cat"]  # UCX finds devices in /sys
+_UP = re.compile("state (UP|UNKNOWN)")  # a tap never says UP
 _PATIENCE_SECONDS = 60
 
 
@@ -31,11 +32,7 @@ class TwoHosts(ExitStack):
             steps = f"link set lo up\naddress add {address}/24 dev cable\nlink set cable up"
             self.run(host, "ip", "-batch", "-", stdin=steps)
         for host in 0, 1:  # UCX passes over a device whose carrier the kernel has not noticed yet
-            _await(
-                lambda host=host: re.search(
-                    "state (UP|UNKNOWN)", self.run(host, "ip", "link", "show", "cable")
-                )
-            )
+            _await(lambda host=host: _UP.search(self.run(host, "ip", "link", "show", "cable")))
 
     def on(self, host, *command, folder=None, user=True):
         """Return the words that run `command` on a host. From the other host, the `user` is already right."""
