@@ -1,6 +1,6 @@
-# One image runs both the operator and the trainers.
+# One image runs both the operator and the trainers. With --target cuda, it can also use NVIDIA GPUs.
 ARG BASE=debian:bookworm-slim
-FROM ${BASE}
+FROM ${BASE} AS common
 
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv \
@@ -22,7 +22,18 @@ print(*file['build-system']['requires'], *project['dependencies'], *extras['mpi'
 
 COPY . /src/
 RUN pip install --no-deps --no-build-isolation /src && python -m kubesvm.pod.kernels
-
-USER 65532:65532
 WORKDIR /tmp
 CMD ["kubesvm", "--help"]
+
+# The CUDA libraries come as wheels. The node's container runtime supplies the driver.
+FROM common AS cuda
+RUN --mount=type=secret,id=pip-ca \
+    if [ -s /run/secrets/pip-ca ]; then export PIP_CERT=/run/secrets/pip-ca; fi \
+    && pip install 'kubesvm[cuda]'
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    CUPY_CACHE_DIR=/tmp/cupy
+USER 65532:65532
+
+FROM common
+USER 65532:65532

@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster bench
+.PHONY: run test test-cluster test-gpu bench bench-ranks bench-gpu
 
 run: .venv/installed
 	$(BIN)/kubesvm run examples/digits.yaml
@@ -17,9 +17,22 @@ test-cluster: .venv/installed
 	tests/cluster/install.sh
 	$(BIN)/pytest tests/cluster
 
+test-gpu: .venv/cuda
+	KUBESVM_NEED_GPU=1 $(BIN)/pytest tests/cuda -m card
+
 bench: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[bench]'
 	$(BIN)/python -m benchmarks $(CASES)
+
+bench-ranks: .venv/installed
+	$(BIN)/python -m benchmarks.ranks $(CASES)
+
+bench-gpu: .venv/cuda
+	$(BIN)/python -m benchmarks.gpu $(CASES)
+
+.venv/cuda: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[cuda]'
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

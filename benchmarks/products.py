@@ -9,11 +9,11 @@ from unittest.mock import patch
 import numpy as np
 
 from benchmarks.cases import CASES
+from kubesvm.backends.backend import Backend
 from kubesvm.backends.cpu import inner
-from kubesvm.backends.cpu.backend import CpuBackend
 from kubesvm.learners.svc import svc_dual
 from kubesvm.model.kernel import Kernel
-from kubesvm.parallel.links import measure_links
+from kubesvm.parallel.links import first_links
 from kubesvm.parallel.mpi import MpiCommunicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
@@ -26,7 +26,7 @@ _SIZES, _ROUNDS = (512, 960, 1536, 2560, 4096), 24
 
 def time_blocks(problem, size, smallest, comm):
     """Return the leader's median milliseconds and variables projected, and its mean calls to `project`."""
-    solve_block, times = CpuBackend.solve_block, []
+    solve_block, times = Backend.solve_block, []
 
     def timed(*arguments):
         started = time.perf_counter()
@@ -40,7 +40,7 @@ def time_blocks(problem, size, smallest, comm):
 
     faces, settings = [], Settings("pgpdt", working_set=size, shares="equal", threads=1, max_rounds=_ROUNDS)
     with (
-        patch.object(CpuBackend, "solve_block", timed),
+        patch.object(Backend, "solve_block", timed),
         patch.object(Policy, "smallest_shared_product", lambda *_: smallest),
         patch.object(inner, "project", counted),
     ):
@@ -53,7 +53,7 @@ def time_blocks(problem, size, smallest, comm):
 def main():
     comm = MpiCommunicator()
     say = print if comm.rank == 0 else lambda *_: None
-    say(f"shared by default from {Policy.smallest_shared_product(None, measure_links(comm)):.0f} variables")
+    say(f"shared by default from {Policy.smallest_shared_product(None, first_links(comm)):.0f} variables")
     for name in sys.argv[1:] or ("adult-hard", "ijcnn1", "real-dense"):
         case = CASES[name]
         X, y, *_ = case.load()

@@ -8,6 +8,7 @@ from pathlib import Path
 from sklearn.datasets import dump_svmlight_file
 
 from benchmarks.cases import CASES
+from benchmarks.scaling import Model
 from benchmarks.worlds import World, round_trip_ms, run
 
 DEFAULT_CASES = ("adult-hard", "fashion", "real-dense")
@@ -42,6 +43,8 @@ def time_worlds(spec, worlds, repeats, folder):
     reports = {name: [] for name in worlds}
     for _ in range(repeats):
         for name, world in worlds.items():
+            if world.shares == "equal" and reports[name]:  # only for comparison, and slow
+                continue
             alone = reports["one"][-1]["seconds"]["train"] if reports["one"] else 0
             reports[name].append(run(world, spec, folder, alone))
     return {name: sorted(runs, key=lambda x: x["seconds"]["train"]) for name, runs in reports.items()}
@@ -103,7 +106,13 @@ def main():
             spec, folder = job_of(name), Path(scratch)
             for sse2 in {world.sse2 for world in worlds.values()}:  # compile
                 run(World(2, "equal", sse2), {**spec, "solver": {"maxRounds": 40}}, folder)
-            print_times(worlds, time_worlds(spec, worlds, arguments.repeats, folder))
+            reports = time_worlds(spec, worlds, arguments.repeats, folder)
+            print_times(worlds, reports)
+            if "two" in worlds:
+                print(
+                    *Model.fit(*(reports[x][arguments.repeats // 2] for x in ("one", "two"))).lines(),
+                    sep="\n",
+                )
             if "memory" in wanted:
                 print_memory(spec, folder)
 

@@ -46,7 +46,6 @@ _RULES = {
             f"the pools may have at most {MAX_RANKS} replicas in all",
         ),
     ],
-    "spec.workers[].device": [("self != 'cuda'", "this version trains on CPUs only; use cpu or auto")],
 }
 
 _COLUMNS = (

@@ -173,3 +173,11 @@ def test_ranks_read_a_file_whose_name_is_not_utf_8(kubesvm):
     name = os.fsdecode(b"caf\xe9")
     Path(name).write_text(TINY)
     assert "on 2 ranks" in kubesvm("train", "--ranks", 2, name, "model").stdout
+
+
+def test_ranks_are_timed_on_values_that_only_scaling_makes_safe(kubesvm):
+    Path("stamps").write_text("".join(f"{at % 2} 1:{1.7e12 + at % 2 * 1e9 + at}\n" for at in range(50)))
+    assert (
+        "Converged"
+        in kubesvm("train", "--ranks", 2, "-t", 1, "-d", 8, "--scale", "standard", "stamps", "m.npz").stdout
+    )

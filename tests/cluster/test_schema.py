@@ -22,7 +22,7 @@ BAD = {
     "no replicas": ({"workers": [{"replicas": 0}]}, r"spec.workers\[0\].replicas"),
     "two pools of one name": ({"workers": [{}, {}]}, "spec.workers.*a name of its own"),
     "too many ranks": ({"workers": [pool(name, replicas=600) for name in "ab"]}, "replicas in all"),
-    "a GPU": ({"workers": [{"device": "cuda"}]}, r"spec.workers\[0\].device.*CPUs only"),
+    "an unknown device": ({"workers": [{"device": "gpu"}]}, r"spec.workers\[0\].device.*cuda"),
 }
 
 

@@ -63,7 +63,7 @@ FAULTS = {
     "model: {type: nu-svc}": "spec.model.type: should be 'c-svc', not 'nu-svc'",
     "model: {kernel: rbf}": "spec.model.kernel: should be a mapping of fields, not 'rbf'",
     "solver: {workingSet: 8, entering: 9}": "spec.solver.entering: should be at most the working set, 8",
-    "workers: [{device: cuda}]": "spec.workers[0].device: this version trains on CPUs only",
+    "workers: [{device: gpu}]": "spec.workers[0].device: ",
     "workers: [{name: a}, {name: a}]": "spec.workers: each pool needs a name of its own",
     "workers: [{name: a, replicas: 1000}, {replicas: 25}]": "spec.workers: the pools may have at most 1024",
     "workers: [{resources: {limits: {memory: 4GB}}}]": "spec.workers[0].resources.limits.memory: should be a",

@@ -5,7 +5,7 @@ import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
-from kubesvm.backends.cpu.expansion import expand
+from kubesvm.backends.expansion import expand
 from kubesvm.learners.svc import svc_dual
 from kubesvm.model.dual import Dual
 from kubesvm.parallel.communicator import Communicator
@@ -14,6 +14,8 @@ from kubesvm.solver.loop import solve
 from kubesvm.solver.settings import Settings
 from kubesvm.telemetry.record import Telemetry
 
+DEVICE = "cpu"
+"""Where solves and predictions run unless a test says otherwise."""
 METHODS = {
     "smo": {"algorithm": "smo"},
     "dai-fletcher": {"algorithm": "pgpdt", "projection": "dai-fletcher"},
@@ -42,7 +44,13 @@ def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **setti
     box, rows = (x[own] for x in (dual.linear, dual.lower, dual.upper)), dual.rows[own] // comm.size
     part = Dual(*box, rows, dual.groups[own], dual.start[own])
     return solve(
-        part, equal_share(X, comm), kernel, Settings(**settings), comm, telemetry or Telemetry(), keeping
+        part,
+        equal_share(X, comm),
+        kernel,
+        Settings(**{"device": DEVICE, **settings}),
+        comm,
+        telemetry or Telemetry(),
+        keeping,
     )
 
 
@@ -52,7 +60,7 @@ def train(X, y, C, kernel, comm=None, telemetry=None, **settings):
 
 
 def decisions(solution, kernel, X):
-    return expand(kernel, solution.vectors, solution.coefficients, -solution.thresholds[0], X)
+    return expand(kernel, solution.vectors, solution.coefficients, -solution.thresholds[0], X, device=DEVICE)
 
 
 def libsvm(X, y, C, kernel, **options):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from kubesvm.backends.cpu.backend import CpuBackend
+from kubesvm.backends.backend import Backend
 from kubesvm.backends.profile import Profile
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.links import Links
@@ -91,13 +91,16 @@ def test_rows_move(rolls, shares, leader, within):
 @contextmanager
 def slowed(comm, seconds):
     """Have each sweep take `seconds(rank)` a kernel value. Probes are short, and take sleep for work."""
-    update = CpuBackend.update
+    update = Backend.update
 
     def sleepy(backend, rows, *others):
         time.sleep(seconds(comm.rank) * len(rows) * len(backend.variables.rows))
         update(backend, rows, *others)
 
-    with patch.object(CpuBackend, "update", sleepy), patch.multiple(probe, _CYCLES_A_SWEEP=1, _SHARED_CORE=0):
+    with (
+        patch.object(Backend, "update", sleepy),
+        patch.multiple(probe, _CYCLES_A_SWEEP=1, _FEWEST_ROWS=192, _SHARED_CORE=0),
+    ):
         yield
 
 
@@ -140,7 +143,7 @@ def test_shares_follow_speed_and_a_waiting_rank_sleeps(tmp_path):
 def shares_with_slow_sweeps(rows, shares, comm, cores=3):
     comm.has_core = comm.rank < cores
     with slowed(comm, lambda rank: (2e-6, 2e-6, 8e-6)[rank]):
-        return first_shares(blobs(50, 100)[0], rows, Kernel("rbf", 0.01), Settings(shares=shares), comm)
+        return first_shares(blobs(50, 100)[0], rows, Settings(shares=shares), comm)
 
 
 def test_first_shares_follow_speed_and_memory(tmp_path):

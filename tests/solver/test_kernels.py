@@ -15,9 +15,8 @@ from numpy.testing import assert_allclose
 
 from kubesvm.backends import layout as layouts
 from kubesvm.backends.cache import RowCache
-from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.expansion import expand
-from kubesvm.backends.cpu.team import Team
+from kubesvm.backends.cpu.device import CpuDevice
+from kubesvm.backends.expansion import expand
 from kubesvm.backends.precision import choose_arithmetic
 from kubesvm.backends.samples import every_row
 from kubesvm.model.kernel import Kernel
@@ -40,9 +39,9 @@ def test_a_sweep_agrees_with_the_definition(layout, kind, rows, exact, seed):
     some = rng.integers(rows, size=rng.integers(1, rows))
     weights = rng.normal(size=len(some))
     samples, _ = layouts.arrange(X, kernel, Communicator())
-    with Team(2) as team:
-        evaluator = Evaluator(
-            kernel, choose_arithmetic(kernel, samples, samples.norms.max(), exact, samples.whole), team
+    with CpuDevice(2) as device:
+        evaluator = device.evaluator(
+            kernel, choose_arithmetic(kernel, samples, samples.norms.max(), exact, samples.whole)
         )
         sums = evaluator.expand(every_row(samples)[some], weights, every_row(samples))
     K = gram(kernel, X[some], X)

@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
 from benchmarks.datasets import libsvm_set
-from kubesvm.backends.cpu.expansion import expand
+from kubesvm.backends.expansion import expand
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
+from tests.solver import reference
 from tests.solver.reference import METHODS, assert_optimal, blobs, decisions, gram, train, words
 
 each_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
@@ -160,4 +161,6 @@ def test_prediction_with_large_cancelling_coefficients():
     (X, _), kernel = blobs(2000, 30), Kernel("rbf", 0.03)
     vectors, coefficients = np.vstack([X[:200], X[:200] + 1e-6]), np.repeat([1e6, -1e6], 200)
     expected = gram(kernel, X, vectors) @ coefficients
-    assert_allclose(expand(kernel, vectors, coefficients, 0.0, X), expected, atol=1e-4)
+    assert_allclose(
+        expand(kernel, vectors, coefficients, 0.0, X, device=reference.DEVICE), expected, atol=1e-4
+    )

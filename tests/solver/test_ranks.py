@@ -9,10 +9,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from kubesvm.learners.svc import svc_dual
 from kubesvm.model.kernel import Kernel
-from kubesvm.parallel.shard import equal_share
+from kubesvm.parallel.shard import Shard, equal_share
 from kubesvm.solver.policy import Policy
 from kubesvm.solver.round import Rounds
+from kubesvm.solver.twins import unite_twins
 from kubesvm.telemetry.record import Telemetry
 from tests.solver.problems import CONVEX, LAYOUTS, TASKS, problem
 from tests.solver.ranks import SSE2, on_ranks, restless, trained
@@ -178,3 +180,16 @@ def test_repeated_rows_are_merged_across_ranks(tmp_path):
     X, y, _, _ = problem("one-hot", "rbf", 3000, 0)
     (results,) = on_ranks(3, [partial(live_at_first, X, y)], tmp_path)
     assert results == ((len(np.unique(np.c_[X.toarray(), y], axis=0)), 1000),) * 3
+
+
+def united_rows(X, comm):
+    rows = np.flatnonzero((np.arange(len(X)) % 20 == 0) == comm.rank)
+    return len(unite_twins(svc_dual(rows > 0, 1, np.ones(len(rows))), Shard(X[rows], rows), comm)[1].rows)
+
+
+def test_merging_across_ranks_keeps_their_shares(tmp_path):
+    X = np.random.default_rng(0).integers(1, 2000, (60_000, 1)).astype(float)
+    X[:30_000] = 0
+    ((_, small),) = on_ranks(2, [partial(united_rows, X)], tmp_path)
+    assert 2400 < small < 3600
+    assert small != 3000

@@ -17,7 +17,7 @@ import numpy as np
 import scipy.sparse
 
 from kubesvm.arrays import Matrix
-from kubesvm.backends.cpu.expansion import expand
+from kubesvm.backends.expansion import expand
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE

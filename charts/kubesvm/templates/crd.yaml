@@ -255,15 +255,13 @@ spec:
                         type: string
                     device:
                       default: auto
-                      description: Where the pool computes. auto and cpu use the CPU; cuda is refused.
+                      description: Where the pool computes. cuda is an NVIDIA GPU, or an error. auto is a GPU where
+                        there is one, and the job is large and fits.
                       enum:
                       - auto
                       - cpu
                       - cuda
                       type: string
-                      x-kubernetes-validations:
-                      - rule: self != 'cuda'
-                        message: this version trains on CPUs only; use cpu or auto
                   type: object
                 maxItems: 32
                 minItems: 1

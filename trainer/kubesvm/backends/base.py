@@ -1,20 +1,25 @@
-"""The seam between the solver's loop and the hardware.
+"""The seam between a `backend.Backend` and the hardware that it runs on.
 
-A back end holds one rank's live variables, their samples, their gradient and their cached kernel rows. It
-never talks to other ranks. In a round, nothing crosses the seam but the working set and parts of its block.
+A `Stored` array is in the device's memory. It can be sliced and reshaped as NumPy's are, and all else that is
+done with it goes through an `Evaluator`. Every other array is NumPy's.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol, Self, TypeAlias
 
+import numpy as np
+
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.precision import Arithmetic
-from kubesvm.backends.samples import Rows
+from kubesvm.backends.samples import Rows, Samples
 from kubesvm.backends.variables import Variables
+from kubesvm.model.kernel import Kernel
 
 PADDING = 64
+"""Every array by column is a multiple of this long."""
 
+Stored: TypeAlias = Any
 Method: TypeAlias = Literal["smo", "dai-fletcher", "gvpm"]
 Multiplier: TypeAlias = Callable[[Array], Callable[[Vector], Vector] | None]
 """Given a projection's matrix, it returns a faster way to compute `vector @ matrix`, if it has one."""
@@ -39,65 +44,108 @@ class Subproblem:
     """The most iterations of a projection method."""
 
 
-class Backend(Protocol):
-    variables: Variables
-    arithmetic: Arithmetic
+def padded(count: int, multiple: int = PADDING) -> int:
+    return -(-count // multiple) * multiple
+
+
+class Columns(Protocol):
+    """Samples, packed for sweeps."""
+
+    @property
+    def source(self) -> Rows: ...
+
+    @property
+    def divisible(self) -> bool: ...
+
+    def between(self, first: int, last: int) -> Self:
+        """Return some of these, from a multiple of `PADDING` on, if they are `divisible`."""
+
+
+class Gradient(Protocol):
+    """A rank's variables, where the device can reach them."""
+
+    sums: Stored
+    """Padded. `Variables.sums` reads and writes it."""
 
     def candidates(self, kept: Indices, count: int, among: slice) -> tuple[Vector, Indices]:
-        """Return scores and variables, a row for each queue: the `count` best `among` some, or more.
+        """Return scores and variables, a row for each queue, from which `count` good ones can be chosen.
 
         Queue 2g holds those of group g that can rise, scored by −gradient. Queue 2g + 1 holds those that
-        can fall, scored by gradient. Those `kept` are left out. An empty place has a score of −∞.
+        can fall, scored by gradient. Each has its best `among` the variables that are not `kept`, and all
+        of them if there are no more than `count`. An empty place has a score of −∞.
         """
 
-    def cached(self, own: Indices) -> Array:
-        """Mark the variables whose part of a block is better cut from the cache than computed."""
+    def live(self, rise_below: Vector, fall_above: Vector) -> Indices:
+        """Return the variables that can move and whose gradient is past their group's limit for that move."""
 
-    def slab(self, rows: Rows, ids: Indices, cached: Array, own: Indices, at: slice) -> Array:
-        """Return the columns `at` of the kernel matrix of `rows`, padded to a multiple of `PADDING`.
 
-        Where any row is `cached`, those columns are this back end's variables `own`, ascending. Entries in
-        a row that is not `cached` and a column that is are then left to `block`.
-        """
+class Evaluator(Protocol):
+    """Kernel arithmetic in one precision. A table of kernel values holds them less the formula's offset."""
 
-    def block(self, slabs: list[Array], widths: Indices, cached: Array) -> Any:
-        """Join slabs into the kernel matrix, in whatever form `solve_block` takes."""
+    dtype: np.dtype[Any]
 
-    def solve_block(self, block: Any, problem: Subproblem, shared: Multiplier | None) -> tuple[Vector, float]:
+    def allocate(self, count: int) -> Stored:
+        """Return memory for so many kernel values."""
+
+    def upload(self, array: Array | Stored) -> Stored: ...
+
+    def download(self, array: Stored) -> Array: ...
+
+    def hold(self, variables: Variables) -> Gradient: ...
+
+    def columns(self, samples: Rows) -> Any:
+        """Return `Columns`."""
+
+    def add(
+        self,
+        rows: Rows,
+        weights: Vector,
+        columns: Any,
+        sums: Stored,
+        table: Stored | None = None,
+        slots: Indices | None = None,
+    ) -> None:
+        """Add `weights @ K[rows, columns]` to `sums`, and keep each row whose slot is not negative."""
+
+    def add_stored(self, table: Stored, slots: Indices, weights: Vector, sums: Stored) -> None:
+        """As `add`, for rows that it kept."""
+
+    def expand(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
+        """Return `weights @ K[rows, samples]`."""
+
+    def tabulate(self, rows: Rows, columns: Rows, table: Stored) -> None:
+        """Put `K[rows, columns]` in a padded table."""
+
+    def cut(
+        self, wide: Stored, sources: Indices, places: Indices, table: Stored, slots: Indices, first: int
+    ) -> None:
+        """`table[slots, first:] = wide[sources][:, places]`, padded with zeros."""
+
+    def mirror(self, block: Stored, fresh: Indices, known: Indices) -> None:
+        """`block[fresh][:, known] = block[known][:, fresh].T`. The padding of those rows is left finite."""
+
+    def solve(self, block: Stored, problem: Subproblem, shared: Multiplier | None) -> tuple[Vector, float]:
         """Return the new β and the change in the objective."""
+
+
+class Device(Protocol):
+    """A rank's processor and its memory. Leaving its context gives them up."""
+
+    name: Literal["cpu", "cuda"]
+    cores: int
+    """About how many CPU cores' worth of work it needs to be kept busy."""
+
+    def __enter__(self) -> Self: ...
+
+    def __exit__(self, *_: object) -> None: ...
+
+    def evaluator(self, kernel: Kernel, arithmetic: Arithmetic) -> Evaluator: ...
 
     def multiply(self, table: Array, weights: Vector) -> Vector:
         """Return `weights @ table`, for some rows of a matrix that a `Multiplier` was given."""
 
-    def update(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array) -> None:
-        """Add `steps @ K[rows]` to the gradient.
+    def room(self, like: Samples) -> float:
+        """Return how many more such samples a memory of its own could train on."""
 
-        `ids` are the rows' distinct places in the whole data set. `lasting` marks those likely to move again.
-        """
-
-    def updates_parts(self) -> bool:
-        """Whether `update_part` can be used."""
-
-    def update_part(self, rows: Rows, steps: Vector, columns: slice) -> None:
-        """As `update`, for some columns from a multiple of `PADDING` on, and without the cache."""
-
-    def expand(self, rows: Rows, weights: Vector, samples: Rows, exact: bool) -> Vector:
-        """Return `weights @ K[rows, samples]`, in float64 if `exact`."""
-
-    def shrink(self, live: Indices, live_in_all: int) -> Self:
-        """Return a back end for the `live` variables. Do not use this one until that one is dropped."""
-
-    def shed(self, count: int) -> None:
-        """Give up the last `count` columns, with their variables."""
-
-    def gain(self, more: Variables) -> None:
-        """Take on more columns, after the others."""
-
-    def cached_ids(self) -> Indices:
-        """Return the rows that are cached for every column."""
-
-    def cached_rows(self, ids: Indices, columns: Indices) -> Array:
-        """Return some ascending columns of some of those rows."""
-
-    def preload(self, ids: Indices, parts: list[Array]) -> None:
-        """Offer the cache other ranks' `cached_rows`. Side by side, they span the columns last gained."""
+    def cache_bytes(self, rows: Rows, arithmetic: Arithmetic, on_host: int, asked: float) -> int:
+        """Return the size of the cache beside `rows`, or refuse them. `on_host` is that in main memory."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kubesvm.backends.precision import median_norm
-from kubesvm.backends.samples import DEAR_CYCLES, Samples, Sparse
+from kubesvm.backends.samples import DEAR_CYCLES, Samples
 from kubesvm.parallel.communicator import Communicator
 
 
@@ -33,8 +33,9 @@ class Profile:
         )
         facts = comm.stack(np.array([len(norms), *own]))
         _, _, typical, _, cycles, size = facts[facts[:, 0].argmax()].tolist()
-        listed = isinstance(samples, Sparse) and samples.width > samples.frequent + 1
-        return cls(float(facts[:, 1].max()), typical, bool(facts[:, 3].all()), listed, cycles, max(1, size))
+        return cls(
+            float(facts[:, 1].max()), typical, bool(facts[:, 3].all()), samples.listed, cycles, max(1, size)
+        )
 
     @property
     def dear(self) -> bool:

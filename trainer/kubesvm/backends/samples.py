@@ -21,7 +21,7 @@ class Dense:
     """Subtracted from each sample as it is read."""
     norms: Vector
     """‖x − centre‖²."""
-    whole = False
+    whole = listed = False
 
     @classmethod
     def of(cls, matrix: Array, centre: Vector) -> "Dense":
@@ -79,6 +79,11 @@ class Sparse:
     def row_bytes(self) -> float:
         return 12 * len(self.features) / max(1, len(self.norms))
 
+    @property
+    def listed(self) -> bool:
+        """Whether some features are too rare to store densely. The last one is in no training sample."""
+        return self.width > self.frequent + 1
+
     def lengths(self, index: Indices) -> Indices:
         return self.starts[index + 1] - self.starts[index]
 
@@ -86,11 +91,15 @@ class Sparse:
         """Write some samples into another matrix's arrays, from the entry `starts[0]` on."""
         _copy_lists((self.starts, self.features, self.values), index, starts, features, values)
 
-    def carry(self, index: Indices, route: Route) -> "Sparse":
+    def lists(self, index: Indices) -> tuple[Indices, Array, Vector]:
+        """Return the three arrays of a matrix of some samples."""
         entries = self.lengths(index).sum()
         lists = np.zeros(len(index) + 1, np.int64), np.empty(entries, np.int32), np.empty(entries)
         self.copy_to(index, *lists)
-        return Sparse.of(*route.carry_lists(*lists), self.width, self.frequent)
+        return lists
+
+    def carry(self, index: Indices, route: Route) -> "Sparse":
+        return Sparse.of(*route.carry_lists(*self.lists(index)), self.width, self.frequent)
 
 
 Samples: TypeAlias = Dense | Sparse

@@ -1,6 +1,7 @@
 """One rank's live variables: their values, their gradient and which way each can move."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ class Variables:
     ids: Indices
     """Each column's place in the whole data set."""
     sums: Vector
-    """K @ base for each column. A back end may pad it."""
+    """K @ base for each column. A back end may pad it, or put a window on its own memory in its place."""
     column: Indices
     group: Indices
     home: Indices
@@ -60,17 +61,14 @@ class Variables:
         self.beta[which] = beta
         self.freedom[which] = self._freedom(which)
 
+    def forget_gradient(self) -> None:
+        self.sums[:], self.base[:] = 0, 0
+
     def by_column(self, values: Vector) -> tuple[Indices, Vector]:
         """Sum the variables' values by column. Return the columns whose sum is not zero, and the sums."""
         sums = np.bincount(self.column, values, len(self.rows)).astype(np.float64)
         columns = np.flatnonzero(sums)
         return columns, sums[columns]
-
-    def live(self, rise_below: Vector, fall_above: Vector) -> Indices:
-        """Return the variables that can move and whose gradient is past their group's limit for that move."""
-        gradient, group = self.gradient(), self.group if self.group_count > 1 else 0
-        rising = (self.beta < self.upper) & (gradient <= rise_below[group])
-        return np.flatnonzero(rising | ((self.beta > self.lower) & (gradient >= fall_above[group])))
 
     def subset(self, which: Indices) -> tuple["Variables", Indices]:
         """Return a copy of some variables, whose `home` is `which`, and where its columns stand here."""
@@ -124,3 +122,10 @@ class Variables:
         beta = self.beta[which]
         ways = (beta < self.upper[which]) + 2 * (beta > self.lower[which])
         return (ways << 2 * self.group[which]).astype(np.uint8)
+
+
+def in_play(gradient: Any, freedom: Any, rise_below: Any, fall_above: Any) -> Any:
+    """Mark the variables whose gradient is past the limit for a move that they can make, on any device."""
+    return ((freedom & 0x55 > 0) & (gradient <= rise_below)) | (
+        (freedom & 0xAA > 0) & (gradient >= fall_above)
+    )

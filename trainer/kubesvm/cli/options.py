@@ -9,6 +9,7 @@ import typer
 from kubesvm.data.storage import DECOMPRESSORS, suffix
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
+from kubesvm.model.device import DeviceName
 
 Quiet = Annotated[bool, typer.Option("-q", "--quiet", help="Print only warnings and errors.")]
 Ranks = Annotated[
@@ -18,6 +19,8 @@ Threads = Annotated[
     int | None,
     typer.Option("--threads", metavar="N", help="Threads in each rank. [default: its share of the cores]"),
 ]
+DEVICE_HELP = "Where to compute: cuda is a GPU or an error, and auto is a GPU for large work if there is one."
+Device = Annotated[DeviceName, typer.Option("--device", help=DEVICE_HELP)]
 Probability = Annotated[
     int, typer.Option("-b", "--probability", metavar="0", help="Only 0: probabilities are not available.")
 ]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from kubesvm.cli.options import Probability, Quiet, Threads, output_file, refuse_probabilities
+from kubesvm.cli.options import Device, Probability, Quiet, Threads, output_file, refuse_probabilities
 from kubesvm.errors import InputError
 
 
@@ -13,6 +13,7 @@ def predict(
     model: Annotated[str, Argument(metavar="MODEL", help="An .npz model, or one in LIBSVM's format.")],
     output: Annotated[str, Argument(metavar="OUTPUT", help="The file that gets one label a line.")],
     threads: Threads = None,
+    device: Device = "cpu",
     quiet: Quiet = False,
     probability: Probability = 0,
 ) -> None:
@@ -31,7 +32,9 @@ def predict(
         if comm.size > 1:
             raise InputError("predict runs on one rank; start it without mpiexec")
         path = output_file(output, data, model)
-        score = predict_file(data, model, path, threads, display.Quiet() if quiet else display.Lines())
+        score = predict_file(
+            data, model, path, threads, device, display.Quiet() if quiet else display.Lines()
+        )
         if not quiet:
             print_result(str(score))
 

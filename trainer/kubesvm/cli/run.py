@@ -6,9 +6,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kubesvm.cli import STARTED
-from kubesvm.cli.options import Quiet, Ranks
+from kubesvm.cli.options import DEVICE_HELP, Quiet, Ranks
 from kubesvm.data.uri import local_path, scheme
 from kubesvm.errors import InputError
+from kubesvm.model.device import DeviceName
 
 
 def run(
@@ -23,6 +24,9 @@ def run(
         ),
     ] = None,
     ranks: Ranks = None,
+    device: Annotated[
+        DeviceName | None, Option("--device", help=f"{DEVICE_HELP} [default: each pool's]")
+    ] = None,
     volumes: Annotated[
         list[str] | None,
         Option(
@@ -48,7 +52,9 @@ def run(
     def make_plan() -> Plan:
         if output and scheme(output) not in (None, "pvc"):
             raise InputError("--output: should be a folder or pvc://CLAIM/path")
-        return plan_job(load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, STARTED)
+        return plan_job(
+            load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, device, STARTED
+        )
 
     train_as_planned(make_plan, ranks, quiet, summary, manifest)
 

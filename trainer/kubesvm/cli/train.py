@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from typer import Argument, Context, Option
 
 from kubesvm.cli import STARTED
-from kubesvm.cli.options import Probability, Quiet, Ranks, Threads, output_file, refuse_probabilities
+from kubesvm.cli.options import Device, Probability, Quiet, Ranks, Threads, output_file, refuse_probabilities
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.solver.settings import Algorithm, Projection, Settings, Shares
@@ -74,6 +74,7 @@ def train(
     seed: Annotated[int, Option(help="The seed of every random choice.")] = Settings.seed,
     shares: Annotated[Shares, Option(help="How rows are divided among ranks.")] = Settings.shares,
     threads: Threads = None,
+    device: Device = "cpu",
     ranks: Ranks = None,
     quiet: Quiet = False,
     probability: Probability = 0,
@@ -117,6 +118,7 @@ def train(
             ranks=ranks or 1,
             started=STARTED,
             class_weights=dict(map(_weight, weights or [])),
+            devices=(device,),
         )
 
     train_as_planned(make_plan, ranks, quiet)

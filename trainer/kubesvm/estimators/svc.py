@@ -1,6 +1,7 @@
 """A drop-in for `sklearn.svm.SVC`."""
 
 import warnings
+from dataclasses import replace
 from typing import Any, Self, get_args
 
 import numpy as np
@@ -16,9 +17,10 @@ from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.errors import InputError
 from kubesvm.estimators.inputs import ACCEPTED, canonical, variance
 from kubesvm.job.checks import M, checked_options
-from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec
+from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec, WorkerPool
 from kubesvm.learners.prediction import decision_values
 from kubesvm.learners.svc import check_two_classes, svc_dual, svc_model
+from kubesvm.model.device import DeviceName
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
@@ -56,6 +58,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         The variables optimised in a round, and how many of them are new.
     threads : int or None
         Threads for training and prediction.
+    device : {"cpu", "cuda", "auto"}
+        Where to train. Unless it is "cpu", large batches are predicted on a GPU if there is one.
     time_limit : float or None
         Most seconds of training.
 
@@ -64,6 +68,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     objective_ : float
         The dual objective, minimised, as LIBSVM prints it.
     """
+
+    device: DeviceName = Settings.device  # also that of an estimator that was pickled without one
 
     def __init__(
         self,
@@ -89,6 +95,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         entering: int | None = None,
         threads: int | None = None,
         time_limit: float | None = None,
+        device: DeviceName = Settings.device,
     ) -> None:
         self.C = C
         self.kernel = kernel
@@ -111,6 +118,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.entering = entering
         self.threads = threads
         self.time_limit = time_limit
+        self.device = device
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on dense or sparse `X`. A sample's weight, and its class's, multiply its C."""
@@ -151,7 +159,8 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Return each sample's signed score, which is positive for `classes_[1]`."""
         check_is_fitted(self, "classes_")
         samples = canonical(validate_data(self, X, reset=False, **ACCEPTED))
-        return -decision_values(self._model, samples, _checked(SolverSpec, threads=self.threads).threads)
+        threads = _checked(SolverSpec, threads=self.threads).threads
+        return -decision_values(self._model, samples, threads, "cpu" if self.device == "cpu" else "auto")
 
     def predict(self, X: Any) -> Array:
         second = self.decision_function(X) >= 0
@@ -179,7 +188,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         seed = self.random_state
         if isinstance(seed, np.random.RandomState):
             seed = seed.randint(2**31 - 1)
-        return _checked(
+        settings = _checked(
             SolverSpec,
             algorithm=self.algorithm,
             projection=self.projection,
@@ -193,6 +202,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             time_limit=self.time_limit,
             seed=seed,
         ).settings()
+        return replace(settings, device=_checked(WorkerPool, device=self.device).device)
 
     def _kernel(self, samples: Matrix) -> Kernel:
         gamma, name = self.gamma, "polynomial" if self.kernel == "poly" else self.kernel

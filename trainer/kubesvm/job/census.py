@@ -27,15 +27,18 @@ _HOST_BYTES = 64  # Linux's limit
 def gather_rank_reports(telemetry: Telemetry, comm: Communicator) -> list[RankReport]:
     """Every rank calls this. It takes one collective, of rows of one length."""
     counts = {name: getattr(telemetry, name) for name in _COUNTERS} | {"peak_memory_bytes": _peak_memory()}
+    counts["device"] = telemetry.device == "cuda"
     host = socket.gethostname().encode(errors="replace")[:_HOST_BYTES].ljust(_HOST_BYTES)
     rows = comm.stack(np.array([*counts.values(), *(telemetry.seconds[phase] for phase in PHASES), *host]))
     numbers, seconds, hosts = np.split(rows, [len(counts), -_HOST_BYTES], axis=1)
+    figures = [dict(zip(counts, map(int, row), strict=True)) for row in numbers]
     return [
         RankReport(
             rank=rank,
             host=hosts[rank].astype(np.uint8).tobytes().decode(errors="replace").rstrip(),
+            device="cuda" if figures[rank].pop("device") else "cpu",
             seconds=dict(zip(PHASES, seconds[rank].tolist(), strict=True)),
-            **dict(zip(counts, map(int, numbers[rank]), strict=True)),
+            **figures[rank],
         )
         for rank in range(comm.size)
     ]

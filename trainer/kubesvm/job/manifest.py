@@ -21,6 +21,7 @@ from pydantic import ValidationInfo as Info
 from pydantic.alias_generators import to_camel
 
 from kubesvm.data import uri
+from kubesvm.model.device import DeviceName
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings, Shares
 
@@ -219,16 +220,11 @@ class WorkerPool(Section):
     node_selector: dict[str, str] = Field(
         default_factory=dict, description="Labels that a worker's node must have. Ignored outside a cluster."
     )
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        default="auto", description="Where the pool computes. auto and cpu use the CPU; cuda is refused."
+    device: DeviceName = Field(
+        default="auto",
+        description="Where the pool computes. cuda is an NVIDIA GPU, or an error. "
+        "auto is a GPU where there is one, and the job is large and fits.",
     )
-
-    @field_validator("device")
-    @classmethod
-    def _has_back_end(cls, device: str) -> str:
-        if device == "cuda":
-            raise ValueError("this version trains on CPUs only; use cpu or auto")
-        return device
 
 
 class JobSpec(Section):

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from kubesvm.arrays import Vector
-from kubesvm.data.base import Part, Survey
+from kubesvm.backends.devices import check_device
+from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import Peers
 from kubesvm.data.scaling import Scaling, fit_scaling
@@ -51,17 +52,13 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
     """Read this rank's share of the data. Every rank must call this, and if one fails, all do."""
     with ExitStack() as stack:
         with conference(comm) as peers:
+            settings = plan.settings(comm.rank, comm.size)
+            check_device(settings.device)
             source = stack.enter_context(open_source(plan.train))
             survey = source.survey(peers) if comm.size > 1 else None
-        shares = _shares(survey, plan, comm) if survey else np.ones(1)
+        shares = first_shares(survey.samples, survey.rows, settings, comm) if survey else np.ones(1)
         with conference(comm) as peers:
             return _pose(source.read(shares, peers), shares, plan, peers, display)
-
-
-def _shares(survey: Survey, plan: Plan, comm: Communicator) -> Vector:
-    """Return each rank's fraction of the rows, the same on all ranks."""
-    kernel = plan.model.kernel.kernel(survey.samples.shape[1])
-    return first_shares(survey.samples, survey.rows, kernel, plan.solver.settings(), comm)
 
 
 def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display) -> Problem:

@@ -39,6 +39,7 @@ class Score(_Record):
 class RankReport(_Record):
     rank: int
     host: str
+    device: Literal["cpu", "cuda"]
     rows: int
     rebalances: int
     threads: int

@@ -40,7 +40,7 @@ def solve_resumably(
 
     if folder:
         WISH.defer(acknowledge, STOP_SECONDS, insistent=comm.size == 1)
-    settings = plan.solver.settings()
+    settings = plan.settings(comm.rank, comm.size)
     try:
         solution = solve(
             problem.dual, problem.shard, problem.kernel, settings, comm, telemetry, checkpointing

@@ -6,12 +6,14 @@ import numpy as np
 
 from kubesvm.arrays import Vector
 from kubesvm.backends.cpu.compiling import on_first_compile
+from kubesvm.backends.devices import check_device
 from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically, writing_to
 from kubesvm.data.svmlight import Dataset, format_number
 from kubesvm.job.report import Score
 from kubesvm.job.world import interruptibly
 from kubesvm.learners.prediction import decision_values, predicted_labels
+from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
@@ -26,8 +28,8 @@ def warn_of_unknown_labels(labels: Vector, classes: Vector, display: Display) ->
         )
 
 
-def predict(model: Model, data: Dataset, threads: int | None) -> Vector:
-    return predicted_labels(model, decision_values(model, data.samples, threads))
+def predict(model: Model, data: Dataset, threads: int | None, device: DeviceName) -> Vector:
+    return predicted_labels(model, decision_values(model, data.samples, threads, device))
 
 
 def score(predictions: Vector, labels: Vector, comm: Communicator) -> Score:
@@ -37,18 +39,24 @@ def score(predictions: Vector, labels: Vector, comm: Communicator) -> Score:
 
 
 def predict_file(
-    data_location: str, model_location: str, output: Path, threads: int | None, display: Display
+    data_location: str,
+    model_location: str,
+    output: Path,
+    threads: int | None,
+    device: DeviceName,
+    display: Display,
 ) -> Score:
     """Write one predicted label a line."""
 
     def work() -> tuple[Vector, Vector]:
         with on_first_compile(display.compiling):
+            check_device(device)
             model = load_model(model_location)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
             data = read_whole(data_location, model.first_index)
             warn_of_unknown_labels(data.labels, model.labels, display)
-            return predict(model, data, threads), data.labels
+            return predict(model, data, threads, device), data.labels
 
     check_writable(output)
     predictions, labels = interruptibly(work)

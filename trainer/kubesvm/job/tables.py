@@ -14,6 +14,7 @@ def rank_tables(ranks: Sequence[RankReport]) -> list[str]:
         {
             "rank": str(rank.rank),
             "host": _abridged(rank.host),
+            "device": rank.device,
             "rows": f"{rank.rows:,}",
             "threads": str(rank.threads),
             "kernel evals": _rounded(rank.kernel_evaluations),

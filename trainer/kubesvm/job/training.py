@@ -37,7 +37,7 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
             solution = share_support(solution, len(problem.test.labels) > 0, comm)
             with together(comm):
                 model = _model(solution, problem)
-                predictions = scoring.predict(model, problem.test, telemetry.threads)
+                predictions = scoring.predict(model, problem.test, telemetry.threads, telemetry.device)
             score = scoring.score(predictions, problem.test.labels, comm)
     if comm.rank > 0:
         gather_rank_reports(telemetry, comm)

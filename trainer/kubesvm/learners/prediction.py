@@ -4,24 +4,27 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Matrix, Vector
-from kubesvm.backends.cpu.expansion import expand
+from kubesvm.backends.expansion import expand
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
+from kubesvm.model.device import DeviceName
 from kubesvm.model.trained import Model
 
 
-def decision_values(model: Model, samples: Matrix, threads: int | None = None) -> Vector:
+def decision_values(
+    model: Model, samples: Matrix, threads: int | None = None, device: DeviceName = "cpu"
+) -> Vector:
     """Return f(x) for each sample. A feature that only one side has is zero on the other, as in LIBSVM."""
     rows = samples.shape[0]
     values = np.full(rows, model.intercept)
     if not rows or not len(model.coefficients):
         return values
     if model.scaling is None:
-        return _expand(model, samples, threads)
+        return _expand(model, samples, threads, device)
     step = max(1, DENSE_BUDGET // len(model.scaling.columns)) if model.scaling.shift.any() else rows
     for start in range(0, rows, step):
         part = slice(start, start + step)
-        values[part] = _expand(model, model.scaling.apply(samples[part]), threads)
+        values[part] = _expand(model, model.scaling.apply(samples[part]), threads, device)
     return values
 
 
@@ -30,10 +33,10 @@ def predicted_labels(model: Model, decisions: Vector) -> Vector:
     return labels
 
 
-def _expand(model: Model, samples: Matrix, threads: int | None) -> Vector:
+def _expand(model: Model, samples: Matrix, threads: int | None, device: DeviceName) -> Vector:
     width = max(model.vectors.shape[1], samples.shape[1])
     vectors, samples = _widened(model.vectors, width), _widened(samples, width)
-    values = expand(model.kernel, vectors, model.coefficients, model.intercept, samples, threads)
+    values = expand(model.kernel, vectors, model.coefficients, model.intercept, samples, threads, device)
     if not np.isfinite(values).all():
         raise InputError("the kernel overflows on these samples; scale them as the training data was scaled")
     return values

@@ -44,7 +44,7 @@ class Communicator:
     """False for the ranks that there are too many of for the cores that they share."""
 
     def __init__(self) -> None:
-        self.traffic = Traffic()
+        self.traffic, self._host = Traffic(), 0
 
     def concatenate(self, part: Array, lengths: Indices | None = None) -> Array:
         """Join every rank's `part` in rank order. Giving their `lengths` saves a message."""
@@ -69,6 +69,11 @@ class Communicator:
 
     def abort(self, status: int) -> None:
         """End every other rank, and this one with them, with exit code `status`. Alone, do nothing."""
+
+    def among_host(self, counted: bool) -> tuple[int, int]:
+        """Of the `counted` ranks on this host, return how many come before this one, and their number."""
+        hosts = self.stack(np.array(self._host if counted else -1)) == self._host
+        return int(hosts[: self.rank].sum()), int(hosts.sum())
 
     def stack(self, values: Array) -> Vector:
         """Return every rank's `values`, one row a rank."""

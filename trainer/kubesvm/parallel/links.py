@@ -27,13 +27,18 @@ class Links:
         return messages * self.latency + size * self.per_byte
 
 
-def measure_links(comm: Communicator) -> Links:
-    """Time each rank's link to a hub, once in the life of a world. Every rank gets the same figures."""
-    return _measure(comm) if comm.size > 1 else Links(np.zeros(1), np.zeros(1))
+def first_links(comm: Communicator) -> Links:
+    """Return the links as they were first measured in this world."""
+    return _remembered(comm) if comm.size > 1 else Links(np.zeros(1), np.zeros(1))
 
 
 @cache
-def _measure(comm: Communicator) -> Links:
+def _remembered(comm: Communicator) -> Links:
+    return measure_links(comm)
+
+
+def measure_links(comm: Communicator) -> Links:
+    """Time each rank's link to a hub. Every rank gets the same figures."""
     figures = _from_hub(comm, 0)
     if comm.size > 2 and figures[0].min() > _FAR_SECONDS:  # the hub itself may be the far one
         figures = min(figures, _from_hub(comm, comm.size - 1), key=lambda found: float(found[0].min()))

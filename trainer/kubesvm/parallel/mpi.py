@@ -29,14 +29,13 @@ class MpiCommunicator(Communicator):
     def __init__(self) -> None:
         super().__init__()
         self._world: Any = MPI.COMM_WORLD
-        self._crowded = False
         self.rank, self.size = self._world.rank, self._world.size
         # Ranks that are pinned to different cores of one host do not compete for them.
         cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
         host = socket.gethostname()
         places = self.stack(np.array([zlib.crc32(f"{x}".encode()) for x in (host, (host, cores))]))
         self.ranks_on_host, self.ranks_on_cores = (places == places[self.rank]).sum(axis=0).tolist()
-        self._crowded = self.ranks_on_cores > len(cores) > 0
+        self._host = int(places[self.rank, 0])
         self.has_core = not cores or int((places[: self.rank, 1] == places[self.rank, 1]).sum()) < len(cores)
         _unlink_shared_memory()
 
@@ -93,7 +92,7 @@ class MpiCommunicator(Communicator):
                 nap = min(waited / 32, _LONGEST_NAP)
                 self.traffic.asleep += nap + _OVERSLEEP
                 time.sleep(nap)
-            elif self._crowded:  # the rank that is awaited may need this core
+            elif self.ranks_on_cores > 1:  # the rank that is awaited may need this core
                 os.sched_yield()
         self.traffic.add(time.perf_counter() - started, size)
 

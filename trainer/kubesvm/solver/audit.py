@@ -1,5 +1,7 @@
 """Measure, and mend, the rounding error in a back end's gradient."""
 
+import math
+
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
@@ -8,6 +10,7 @@ from kubesvm.parallel.route import Route
 from kubesvm.solver.level import Level
 from kubesvm.solver.working_set import Margins
 
+_ROWS_A_MESSAGE = 4096
 _UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
 
 
@@ -40,20 +43,30 @@ class Audit:
         return _UNSEEN * float(self._comm.stack(np.array([worst])).max())
 
     def refine(self, last: Margins, error: float) -> None:
-        """Put right the gradient of every variable near enough to violating for `error` to hide it."""
+        """Put right the gradient of every variable near enough to violating for `error` to hide it.
+
+        That of the support vectors is put right too, since the objective is made from it.
+        """
         variables, near = self._level.backend.variables, self._near(last, 4 * (last.gap + error))
+        near = np.union1d(near, variables.column[variables.beta != 0])
         self._refined, self._error_before = variables.ids[near], error
         variables.sums[near] = self._exact(near)
 
     def _near(self, last: Margins, margin: float) -> Indices:
         variables = self._level.backend.variables
-        return np.unique(variables.column[variables.live(last.greatest + margin, last.least - margin)])
+        return np.unique(
+            variables.column[self._level.backend.gradient.live(last.greatest + margin, last.least - margin)]
+        )
 
     def _exact(self, columns: Indices) -> Vector:
         """Return Kβ at this rank's `columns`. Each rank adds its own support vectors' part for all ranks."""
         variables, comm = self._level.backend.variables, self._comm
         support, weights = variables.by_column(variables.beta)
-        route = Route.to_all(comm, len(columns))
-        samples = variables.rows[columns].carry(route)
-        sums = self._level.backend.expand(variables.rows[support], weights, samples, exact=True)
-        return comm.total(sums)[np.flatnonzero(route.sources == comm.rank)]
+        messages = max(1, math.ceil(Route.to_all(comm, len(columns)).received.sum() / _ROWS_A_MESSAGE))
+        own = []
+        for part in np.array_split(columns, messages):
+            route = Route.to_all(comm, len(part))
+            samples = variables.rows[part].carry(route)
+            sums = self._level.backend.expand(variables.rows[support], weights, samples, exact=True)
+            own.append(comm.total(sums)[route.sources == comm.rank])
+        return np.concatenate(own)

@@ -6,7 +6,7 @@ from collections import deque
 import numpy as np
 
 from kubesvm.arrays import Vector
-from kubesvm.backends.base import Backend
+from kubesvm.backends.backend import Backend
 from kubesvm.parallel.links import Links
 from kubesvm.parallel.shares import MOST_DEFERRED, Division, Load
 from kubesvm.solver.policy import Policy

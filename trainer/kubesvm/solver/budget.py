@@ -1,5 +1,6 @@
 """How one rank divides its memory."""
 
+import math
 from dataclasses import dataclass
 
 from kubesvm.backends.profile import Profile
@@ -14,23 +15,31 @@ _STORE_PART = 8  # the store has one part in so many of the cache's memory
 
 @dataclass(frozen=True)
 class Budget:
-    cache_bytes: int
-    store_rows: int
+    cache_bytes: int = 0
+    """In main memory."""
+    cache_limit: float = 0
+    """What the user has set, which also holds on a GPU."""
+    store_rows: int = 0
     """Other ranks' samples that it may remember."""
-    spare_rows: int
+    spare_rows: int = 0
     """Samples that it could take over from other ranks."""
 
     @classmethod
     def of(cls, shard: Shard, profile: Profile, settings: Settings, comm: Communicator) -> "Budget":
-        data = bytes_of(shard.samples)
-        cache = (
-            default_cache_bytes(comm, data) if settings.cache_mb is None else int(settings.cache_mb * 2**20)
+        data, limit = (
+            bytes_of(shard.samples),
+            math.inf if settings.cache_mb is None else settings.cache_mb * 2**20,
         )
+        default = default_cache_bytes(comm, data)
+        cache = default if settings.cache_mb is None else int(limit)
         if comm.size == 1:
-            return cls(cache, 0, 0)
+            return cls(cache, limit)
         # Taking rows over copies those held once more. A cache that was set too large does not count in full.
-        left = usable_bytes(comm) - (COPIES + 1) * data - min(cache, default_cache_bytes(comm, data))
+        left = usable_bytes(comm) - (COPIES + 1) * data - min(cache, default)
         store, row = min(cache // _STORE_PART, 2**30), profile.row_bytes + 100
         return cls(
-            cache - store, max(int(store / row), 2 * ROWS_A_MESSAGE), max(0, int(left / (COPIES * row)))
+            cache - store,
+            limit,
+            max(int(store / row), 2 * ROWS_A_MESSAGE),
+            max(0, int(left / (COPIES * row))),
         )

@@ -1,41 +1,41 @@
-"""The one place that names a back end."""
+"""Start back ends for one kernel and one data set, on one rank's device."""
 
-from typing import Self
+from dataclasses import dataclass
 
-from kubesvm.backends.base import Backend
-from kubesvm.backends.cpu.backend import CpuBackend
-from kubesvm.backends.cpu.team import Team
-from kubesvm.backends.precision import choose_arithmetic
+from kubesvm.backends.backend import Backend
+from kubesvm.backends.base import Device
+from kubesvm.backends.precision import Arithmetic, choose_arithmetic
 from kubesvm.backends.profile import Profile
+from kubesvm.backends.samples import Samples
 from kubesvm.backends.variables import Variables
 from kubesvm.model.kernel import Kernel
+from kubesvm.solver.budget import Budget
 from kubesvm.telemetry.record import Telemetry
 
 
+@dataclass(frozen=True)
 class Engine:
-    """Starts back ends for one kernel and one data set. Leaving its context ends their threads."""
+    kernel: Kernel
+    profile: Profile
+    device: Device
 
-    def __init__(self, kernel: Kernel, profile: Profile, threads: int) -> None:
-        self._kernel, self.profile, self.threads, self._team = kernel, profile, threads, Team(threads)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._team.__exit__()
+    def arithmetic(self, samples: Samples, exact: bool) -> Arithmetic:
+        """It is the same on every rank."""
+        profile = self.profile
+        return choose_arithmetic(
+            self.kernel, samples, profile.largest_norm, exact, profile.whole, profile.typical_norm
+        )
 
     def start(
-        self, variables: Variables, exact: bool, rows_in_all: int, cache_bytes: int, telemetry: Telemetry
+        self, variables: Variables, exact: bool, rows_in_all: int, budget: Budget, telemetry: Telemetry
     ) -> Backend:
-        profile, samples = self.profile, variables.rows.samples
-        return CpuBackend(
+        rows, arithmetic = variables.rows, self.arithmetic(variables.rows.samples, exact)
+        return Backend(
             variables,
-            choose_arithmetic(
-                self._kernel, samples, profile.largest_norm, exact, profile.whole, profile.typical_norm
-            ),
-            kernel=self._kernel,
+            arithmetic,
+            kernel=self.kernel,
             rows_in_all=rows_in_all,
-            cache_bytes=cache_bytes,
-            team=self._team,
+            cache_bytes=self.device.cache_bytes(rows, arithmetic, budget.cache_bytes, budget.cache_limit),
+            device=self.device,
             telemetry=telemetry,
         )

@@ -7,7 +7,8 @@ from typing import get_args
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.base import Backend
+from kubesvm.backends.backend import Backend
+from kubesvm.backends.variables import Variables
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.links import Links
 from kubesvm.parallel.route import Route
@@ -61,9 +62,9 @@ class Crew:
 class Level:
     """Every rank of `comm` has one. Those outside the `crew` hold nothing, and sleep until it calls them."""
 
-    def __init__(self, backend: Backend, links: Links, store: Store, spare: int, rank_0: int) -> None:
+    def __init__(self, backend: Backend, links: Links, store: Store, rank_0: int) -> None:
         self.backend, self.comm, self.links, self._store = backend, store.comm, links, store
-        self.spare = spare
+        self.spare = 0
         """More columns that would fit in this rank's memory."""
         self._rank_0, self.members = rank_0, list[int]()  # the first is the world's rank 0 here, or -1
         self.crew: Crew | None = None
@@ -76,15 +77,15 @@ class Level:
     def muster(self, shares: Vector, leader: int) -> None:
         """Make a crew of the leader and the ranks that have a share."""
         members = [leader, *(rank for rank in np.flatnonzero(shares).tolist() if rank != leader)]
-        old = self.crew
-        if old and members == self.members:
-            self.crew = Crew(old.comm, old.links, old.store, Balancer(shares[members]))
-        else:
+        if members != self.members:
             self.disband()
-            if self.comm.rank in members:
-                comm = self.comm if members == list(range(self.comm.size)) else self.comm.subset(members)
-                links = self.links[np.array(members)]
-                self.crew = Crew(comm, links, self._store.among(comm), Balancer(shares[members]))
+        if self.comm.rank in members:
+            if self.crew:
+                store = self.crew.store
+            else:
+                whole = members == list(range(self.comm.size))
+                store = self._store.among(self.comm if whole else self.comm.subset(members))
+            self.crew = Crew(store.comm, self.links[np.array(members)], store, Balancer(shares[members]))
         self.members = members
         self._review_at = perf_counter() + self._patience
 
@@ -101,13 +102,19 @@ class Level:
             self.crew.comm.close()
         self.crew = None
 
+    def release(self) -> Variables:
+        """Drop the back end, with its cache, and return the variables in main memory."""
+        variables = self.backend.variables
+        del self.backend
+        variables.sums, variables.freedom = variables.sums[:], variables.freedom[:]
+        return variables
+
     def narrower(self, live: Indices, live_in_all: int) -> "Level":
         """Return the level of some of the variables. Only the crew calls this."""
         assert self.crew
         rank_0 = self.members.index(self._rank_0) if self.shows_progress else -1
-        level = Level(
-            self.backend.shrink(live, live_in_all), self.crew.links, self.crew.store, self.spare, rank_0
-        )
+        level = Level(self.backend.shrink(live, live_in_all), self.crew.links, self.crew.store, rank_0)
+        level.spare = self.spare
         level.muster(self.crew.balancer.shares + 1e-9, 0)
         return level
 

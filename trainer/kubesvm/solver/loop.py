@@ -1,9 +1,12 @@
 """Solve a dual: set up a back end, search, and check the answer in float64 before calling it converged."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from kubesvm.backends.backend import Backend
+from kubesvm.backends.devices import open_device
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Dense, Rows
@@ -12,7 +15,7 @@ from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads
-from kubesvm.parallel.links import measure_links
+from kubesvm.parallel.links import first_links
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.audit import Audit
 from kubesvm.solver.budget import Budget
@@ -27,7 +30,7 @@ from kubesvm.solver.settings import Settings
 from kubesvm.solver.snapshot import Keeper
 from kubesvm.solver.solution import Ending, Solution
 from kubesvm.solver.store import Store
-from kubesvm.solver.summary import objective, support_of, thresholds
+from kubesvm.solver.summary import summarise
 from kubesvm.solver.twins import merge_twins, unite_twins
 from kubesvm.solver.working_set import Margins
 from kubesvm.telemetry.record import Telemetry
@@ -47,83 +50,45 @@ def solve(
     checkpointing: Checkpointing | None = None,
 ) -> Solution:
     """Every rank calls this with its own variables and samples. Rank 0 gets the support vectors."""
-    links = measure_links(comm)
+    links = first_links(comm)
     telemetry.watch(comm.traffic)
     dual, shard, keys = unite_twins(dual, shard, comm)
     merged = merge_twins(dual, shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)
     profile = Profile.of(samples, comm)
     budget = Budget.of(shard, profile, settings, comm)
-    own = (
-        dual.groups.max(initial=0) + 1,
-        shard.rows.max(initial=-1) + 1,
-        len(merged.dual.linear),
-        budget.store_rows,
-    )
-    groups, ends, counts, store_rows = comm.stack(np.array(own)).astype(np.int64).T
+    own = dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1, len(merged.dual.linear)
+    groups, ends, counts, stores = comm.stack(np.array([*own, budget.store_rows])).astype(np.int64).T
     group_count, rows_in_all = int(groups.max()), int(ends.max())
     policy = choose_policy(settings, profile, int(counts.sum()), group_count)
-    telemetry.threads = settings.threads or usable_threads(comm)
 
-    variables = Variables.of(
-        merged.dual, Rows(samples, merged.distinct), shard.rows[merged.distinct], group_count
-    )
+    columns = Rows(samples, merged.distinct)
+    variables = Variables.of(merged.dual, columns, shard.rows[merged.distinct], group_count)
     keeper = Keeper(checkpointing, merged, shard.rows, rows_in_all, comm)
-    rounds, exact = keeper.resume(variables)
+    rounds, was_exact = keeper.resume(variables)
     if comm.size > 1:  # ranks give up their last columns, which must be a fair sample
-        variables = variables.of_columns(
-            np.random.default_rng(settings.seed).permutation(len(merged.distinct))
-        )
+        variables = variables.of_columns(np.random.default_rng(settings.seed).permutation(len(columns)))
     wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
-    exact |= (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
+    exact = was_exact or (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
     state = State(Margins(*np.zeros((2, group_count))), rounds)
 
-    with Engine(kernel, profile, telemetry.threads) as engine:
-        store = Store(comm, int(store_rows.min()), rows_in_all)
-        level = Level(
-            engine.start(variables, exact, rows_in_all, budget.cache_bytes, telemetry),
-            links,
-            store,
-            budget.spare_rows,
-            0,
-        )
+    telemetry.threads = settings.threads or usable_threads(comm)
+    with open_device(
+        settings.device, telemetry.threads, comm, samples, len(columns), rows_in_all**2
+    ) as device:
+        engine, telemetry.device = Engine(kernel, profile, device), device.name
+        if engine.arithmetic(samples, exact).precision == "float64" and not was_exact:
+            variables.forget_gradient()  # which a snapshot may have brought in float32
+        start = partial(engine.start, rows_in_all=rows_in_all, budget=budget, telemetry=telemetry)
+        level = Level(start(variables, exact), links, Store(comm, int(stores.min()), rows_in_all), rank_0=0)
+        level.spare, level.behind = int(min(budget.spare_rows, device.room(samples))), True
         level.muster(counts.astype(np.float64), int(np.argmax(2 * counts >= counts.max())))
-        level.behind = True
         telemetry.lap("prepare")
-
-        def go_exact() -> None:
-            variables = level.backend.variables
-            variables.sums.fill(0)
-            variables.base.fill(0)
-            level.backend = engine.start(variables, True, rows_in_all, budget.cache_bytes, telemetry)
-            level.behind, state.objective, state.stopped = True, np.nan, None
-            telemetry.lap("prepare")
 
         rebalance, stopwatch = Rebalancer(engine, policy, telemetry), Stopwatch(telemetry, comm)
         search = Search(policy, settings, state, keeper, rebalance, stopwatch, telemetry)
-        ending = _converge(search, level, state, go_exact, settings, telemetry)
-
-    variables, precision = level.backend.variables, level.backend.arithmetic.precision
-    which, (beta,), holders = level.homeward(variables.beta)
-    level.disband()
-    del level.backend  # the cache goes before the support vectors come
-    order = np.argsort(which)
-    beta, holder = merged.split(beta[order]), np.full(len(shard.rows), comm.rank)
-    holder[dual.rows] = holders[order][merged.into]
-    bounded = np.count_nonzero(((beta == dual.lower) | (beta == dual.upper)) & (beta != 0))
-    totals = comm.total(np.append([objective(variables), bounded], np.bincount(holder, minlength=comm.size)))
-    telemetry.rows = int(totals[2 + comm.rank])
-    solution = Solution(
-        *support_of(dual, beta, shard, comm),
-        thresholds=thresholds(variables, state.margins, comm),
-        objective=float(totals[0]),
-        bounded=int(totals[1]),
-        gap=state.margins.gap,
-        rounds=state.rounds,
-        algorithm=policy.algorithm,
-        precision=precision,
-        ending=ending,
-    )
+        ending = _converge(search, level, state, start, settings, telemetry)
+        solution = summarise(level, state, ending, merged, shard, policy, telemetry)
     telemetry.lap("prepare")
     return solution
 
@@ -132,7 +97,7 @@ def _converge(
     search: Search,
     level: Level,
     state: State,
-    go_exact: Callable[[], None],
+    start: Callable[[Variables, bool], Backend],
     settings: Settings,
     telemetry: Telemetry,
 ) -> Ending:
@@ -160,5 +125,9 @@ def _converge(
             audit.refine(last, error)
             telemetry.lap("gradient")
         else:
-            go_exact()
+            variables = level.release()
+            variables.forget_gradient()
+            level.backend, level.behind = start(variables, True), True
+            state.objective, state.stopped = np.nan, None
+            telemetry.lap("prepare")
             audit = Audit(level, settings.seed)

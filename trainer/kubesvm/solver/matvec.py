@@ -6,7 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.backends.base import PADDING, Backend, Multiplier
+from kubesvm.backends.backend import Backend
+from kubesvm.backends.base import Multiplier, padded
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.links import Links
 from kubesvm.parallel.route import Route
@@ -57,7 +58,7 @@ class SharedProducts:
         header = np.empty(1, np.int64)
         self._comm.broadcast(header)
         if size := int(header[0]):
-            shape = 0, PADDING * -(-size // PADDING)
+            shape = 0, padded(size)
             multiply = self._deal(np.empty(shape, self._backend.arithmetic.precision), size)
             message = np.ones(size + 1)
             while message[-1]:
@@ -77,7 +78,7 @@ class SharedProducts:
             """The leader's message is the weights and a one, or zeros at the end. It alone gets the parts."""
             comm.broadcast(message)
             return (
-                answers.carry(self._backend.multiply(own, message[first:last])[None])
+                answers.carry(self._backend.device.multiply(own, message[first:last])[None])
                 if message[-1]
                 else message
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
+from kubesvm.parallel.links import measure_links
 from kubesvm.parallel.route import Route
 from kubesvm.parallel.shares import Division, transfers
 from kubesvm.solver.balance import cache_travels, move_seconds
@@ -50,6 +51,7 @@ class Rebalancer:
     def _review(self, level: Level, held: Vector, spare: Vector) -> Division | None:
         """Return a division that brings idle ranks in, if it would be repaid before the next review."""
         comm, columns = level.comm, level.backend.variables.rows
+        level.links = measure_links(comm)
         counts = np.minimum(held, PROBE_ROWS).astype(np.int64) * (np.arange(comm.size) == held.argmax())
         rows = columns[: counts[comm.rank]].carry(Route(comm, None, counts))
         load = estimate_load(

@@ -5,6 +5,8 @@ from time import perf_counter, thread_time
 import numpy as np
 
 from kubesvm.arrays import Matrix, Vector
+from kubesvm.backends.base import PADDING
+from kubesvm.backends.devices import open_device
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Rows, every_row
@@ -13,15 +15,16 @@ from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
-from kubesvm.parallel.links import Links, measure_links
+from kubesvm.parallel.links import Links, first_links
 from kubesvm.parallel.shard import bytes_of
 from kubesvm.parallel.shares import Load
+from kubesvm.solver.budget import Budget
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.policy import Policy, choose_policy
 from kubesvm.solver.settings import Settings
 from kubesvm.telemetry.record import Telemetry
 
-PROBE_ROWS = 192
+PROBE_ROWS, _FEWEST_ROWS = 192, 6
 MARGIN = 0.1
 """What several ranks must be expected to gain over one, since a probe is rough."""
 _CYCLES_A_SWEEP, _SECONDS = 8e6, 0.03
@@ -31,21 +34,23 @@ _NO_CORE = 100  # times slower, so that such a rank gets rows only for the sake 
 _UNKNOWN_ROWS = 10**6
 
 
-def first_shares(
-    some: Matrix, rows: float | None, kernel: Kernel, settings: Settings, comm: Communicator
-) -> Vector:
+def first_shares(some: Matrix, rows: float | None, settings: Settings, comm: Communicator) -> Vector:
     """Divide a data set of about `rows`. All ranks pass the same few samples, and get the same shares."""
     shares = np.full(comm.size, 1 / comm.size)
     if settings.shares == "equal" or comm.size == 1 or some.shape[0] == 0:
         return shares
+    # The job's own kernel could overflow on samples that are yet to be scaled, and would be no faster.
+    some, kernel = some / (abs(some).max() or 1), Kernel("rbf", 1 / some.shape[1])
     samples, _ = arrange(some, kernel, Communicator())
-    profile, links = Profile.of(samples, comm), measure_links(comm)
+    profile, links = Profile.of(samples, comm), first_links(comm)
     row_bytes = max(profile.row_bytes, bytes_of(some) / some.shape[0])
-    limit = usable_bytes(comm) / (COPIES * (row_bytes + 100))
-    with Engine(kernel, profile, settings.threads or usable_threads(comm)) as engine:
-        policy = choose_policy(settings, profile, 0, 1)
+    rows, policy = max(1, rows or _UNKNOWN_ROWS), choose_policy(settings, profile, 0, 1)
+    with open_device(
+        settings.device, settings.threads or usable_threads(comm), comm, samples, 0, rows**2
+    ) as device:
+        limit = min(usable_bytes(comm) / (COPIES * (row_bytes + 100)), device.room(samples))
         load = estimate_load(
-            engine, every_row(samples), max(1, rows or _UNKNOWN_ROWS), limit, policy, comm, links
+            Engine(kernel, profile, device), every_row(samples), rows, limit, policy, comm, links
         )
     shares[:] = load.best(margin=MARGIN).shares
     comm.broadcast(shares)
@@ -75,16 +80,17 @@ def estimate_load(
 
 def _time_sweeps(engine: Engine, some: Rows, comm: Communicator) -> tuple[float, float]:
     """Return the seconds that a kernel value takes, and how long this rank is off its core at a time."""
-    if not comm.has_core:  # it would only take another's time
+    if not comm.has_core and engine.device.name == "cpu":  # it would only take another's time
         comm.stack(np.zeros(1))
         return 0.0, 0.0
-    width = _CYCLES_A_SWEEP * engine.threads / (PROBE_ROWS * engine.profile.entry_cycles)
-    ids = np.arange(max(PROBE_ROWS, int(width)))
+    entries = _CYCLES_A_SWEEP * engine.device.cores / engine.profile.entry_cycles
+    rows = int(np.clip(entries / PADDING, _FEWEST_ROWS, PROBE_ROWS))
+    ids = np.arange(max(PADDING, rows, int(entries / rows)))
     zeros, columns = np.zeros(len(ids)), some[ids % len(some)]
     backend = engine.start(
-        Variables.of(Dual(zeros, zeros, zeros), columns, ids, 1), False, len(ids), 0, Telemetry()
+        Variables.of(Dual(zeros, zeros, zeros), columns, ids, 1), False, len(ids), Budget(), Telemetry()
     )
-    sweep = columns[:PROBE_ROWS], ids[:PROBE_ROWS], np.ones(PROBE_ROWS), np.zeros(PROBE_ROWS, bool)
+    sweep = columns[:rows], ids[:rows], np.ones(rows), np.zeros(rows, bool)
     backend.update(*sweep)  # which may have to compile
     comm.stack(np.zeros(1))
     marks, cpu = [perf_counter()], thread_time()
@@ -93,5 +99,5 @@ def _time_sweeps(engine: Engine, some: Rows, comm: Communicator) -> tuple[float,
         marks.append(perf_counter())
     times, cpu = np.diff(marks), thread_time() - cpu
     if cpu > _SHARED_CORE * times.sum():
-        return float(np.median(times)) / (PROBE_ROWS * len(ids)), 0.0
-    return float(times.mean()) / (PROBE_ROWS * len(ids)), float(times.max() - cpu / len(times))
+        return float(np.median(times)) / (rows * len(ids)), 0.0
+    return float(times.mean()) / (rows * len(ids)), float(times.max() - cpu / len(times))

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import PADDING, Backend, Subproblem
+from kubesvm.backends.backend import Backend
+from kubesvm.backends.base import PADDING, Subproblem
 from kubesvm.backends.samples import Rows
 from kubesvm.parallel.route import Route
 from kubesvm.parallel.shares import MOST_DEFERRED
@@ -126,7 +127,7 @@ class Rounds:
         self._telemetry.lap("block")
         entries = size * PADDING * -(-chosen.counts // PADDING)
         entries[0] = 0
-        others = Route.to_one(comm, entries).carry(slab.ravel()[: entries[comm.rank]])
+        others = Route.to_one(comm, entries).carry(backend.download(slab if comm.rank else slab[:0]).ravel())
         self._telemetry.lap("communication")
         parts = np.split(others, entries.cumsum()[:-1])[1:] if comm.rank == 0 else []
         return [slab, *(part.reshape(size, -1) for part in parts)], chosen.counts, cached

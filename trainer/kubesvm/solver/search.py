@@ -160,7 +160,7 @@ class Search:
         """If most variables look settled, optimise the others alone for a while, and return True."""
         variables, margins = level.backend.variables, self._state.margins
         for _ in range(1 + owing):  # a first look is enough to say no, even at a gradient that lags
-            in_play = variables.live(margins.greatest, margins.least)
+            in_play = level.backend.gradient.live(margins.greatest, margins.least)
             count = int(crew.comm.total(np.array(len(in_play))))
             if count > SHRINK_BELOW * self._state.live:
                 return False

@@ -54,10 +54,10 @@ def fill(
     offered: Indices,
     ages: Vector,
     whole: tuple[Indices, Indices, Indices],
-    real: tuple[Vector, Vector, Vector, Vector, Vector],
+    real: tuple[Vector, Vector, Vector, Vector],
 ) -> None:
     """Write a row of `facts`, in the order of a `Table`, for each variable."""
-    (ids, column, group), (sums, linear, beta, lower, upper) = whole, real
+    (ids, column, group), (gradient, beta, lower, upper) = whole, real
     for k in range(len(offered)):
         v, row = offered[k], facts[k]
         row[0], row[1], row[2], row[3], row[4] = (
@@ -65,7 +65,7 @@ def fill(
             v,
             ids[column[v]],
             group[v],
-            sums[column[v]] + linear[v],
+            gradient[k],
         )
         row[5], row[6], row[7], row[8] = beta[v], lower[v], upper[v], ages[k]
 

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from kubesvm.model.device import DeviceName
+
 Algorithm: TypeAlias = Literal["auto", "smo", "pgpdt"]
 Projection: TypeAlias = Literal["dai-fletcher", "gvpm"]
 Shares: TypeAlias = Literal["speed", "equal"]
@@ -28,6 +30,8 @@ class Settings:
     """How rows are divided among ranks: by their measured speed, or equally and for good."""
     cache_mb: float | None = None
     """Most memory for cached kernel rows in one rank, in MiB. Zero turns the cache off."""
+    device: DeviceName = "cpu"
+    """This rank's. Ranks may differ."""
     threads: int | None = None
     """Threads in one rank, at least 1."""
     max_rounds: int | None = None

@@ -11,8 +11,12 @@ from kubesvm.model.dual import Dual
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.route import Route
 from kubesvm.parallel.shard import Shard
-from kubesvm.solver.solution import Solution
+from kubesvm.solver.level import Level, State
+from kubesvm.solver.policy import Policy
+from kubesvm.solver.solution import Ending, Solution
+from kubesvm.solver.twins import Merged
 from kubesvm.solver.working_set import Margins
+from kubesvm.telemetry.record import Telemetry
 
 
 def objective(variables: Variables) -> float:
@@ -20,7 +24,39 @@ def objective(variables: Variables) -> float:
     return float(0.5 * (variables.beta * (variables.gradient() + variables.linear)).sum())
 
 
-def thresholds(variables: Variables, last: Margins, comm: Communicator) -> Vector:
+def summarise(
+    level: Level,
+    state: State,
+    ending: Ending,
+    merged: Merged,
+    shard: Shard,
+    policy: Policy,
+    telemetry: Telemetry,
+) -> Solution:
+    """End the top level. `shard` holds the rows that `merged` was made from."""
+    comm, dual, precision = level.comm, merged.original, level.backend.arithmetic.precision
+    which, (beta,), holders = level.homeward(level.backend.variables.beta)
+    level.disband()
+    variables, order = level.release(), np.argsort(which)  # the cache goes before the support vectors come
+    beta, holder = merged.split(beta[order]), np.full(len(shard.rows), comm.rank)
+    holder[dual.rows] = holders[order][merged.into]
+    bounded = np.count_nonzero(((beta == dual.lower) | (beta == dual.upper)) & (beta != 0))
+    totals = comm.total(np.append([objective(variables), bounded], np.bincount(holder, minlength=comm.size)))
+    telemetry.rows = int(totals[2 + comm.rank])
+    return Solution(
+        *_support_of(dual, beta, shard, comm),
+        thresholds=_thresholds(variables, state.margins, comm),
+        objective=float(totals[0]),
+        bounded=int(totals[1]),
+        gap=state.margins.gap,
+        rounds=state.rounds,
+        algorithm=policy.algorithm,
+        precision=precision,
+        ending=ending,
+    )
+
+
+def _thresholds(variables: Variables, last: Margins, comm: Communicator) -> Vector:
     """Return each group's mean gradient over free variables or, with none, the middle of its range."""
     free, size = variables.free(), variables.group_count
     own = [np.bincount(variables.group[free], values, size) for values in (variables.gradient(free), None)]
@@ -28,7 +64,7 @@ def thresholds(variables: Variables, last: Margins, comm: Communicator) -> Vecto
     return np.where(counts > 0, sums / np.maximum(counts, 1), last.middle)
 
 
-def support_of(dual: Dual, beta: Vector, shard: Shard, comm: Communicator) -> tuple[Indices, Matrix, Vector]:
+def _support_of(dual: Dual, beta: Vector, shard: Shard, comm: Communicator) -> tuple[Indices, Matrix, Vector]:
     """Return the support vectors' places in the whole data set, their samples and their coefficients.
 
     Only rank 0 gets any.

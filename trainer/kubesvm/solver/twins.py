@@ -18,6 +18,7 @@ from kubesvm.parallel.route import Route
 from kubesvm.parallel.shard import Shard
 
 _WORTH_UNITING = 0.01  # of the columns
+_FEW_COPIES = 1000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -52,8 +53,9 @@ def unite_twins(dual: Dual, shard: Shard, comm: Communicator) -> tuple[Dual, Sha
     held = Route.to_all(comm, len(keys)).received
     if np.count_nonzero(held) < 2:
         return dual, shard, keys
-    goals, saved = _meeting_places(keys, np.flatnonzero(held), comm)
-    if comm.total(np.array(saved)) < _WORTH_UNITING * held.sum():
+    goals, columns = _meeting_places(keys, held, comm)
+    before, after = comm.total(np.array(columns))
+    if after > (1 - _WORTH_UNITING) * before:
         return dual, shard, keys
     order = np.argsort(goals, kind="stable")
     route = Route.to_each(comm, goals)
@@ -72,27 +74,32 @@ def unite_twins(dual: Dual, shard: Shard, comm: Communicator) -> tuple[Dual, Sha
     )
 
 
-def _meeting_places(keys: Vector, holders: Indices, comm: Communicator) -> tuple[Indices, int]:
-    """Return a rank for each row, among those that hold its key, and a count of the columns that would go.
+def _meeting_places(keys: Vector, held: Indices, comm: Communicator) -> tuple[Indices, tuple[int, int]]:
+    """Return a rank for each row, and this rank's part of the count of columns before and after.
 
-    Each key is judged by a rank that its bits choose.
+    Each key is judged by a rank that its bits choose. It goes where one of its copies is, taken at random,
+    so ranks keep their shares. A key with so many copies that it could upset them stays where it is.
     """
-    own, which = np.unique(keys, return_inverse=True)
-    judges = holders[(_scrambled(own) % np.uint64(len(holders))).astype(np.int64)]
+    own, which, copies = np.unique(keys, return_inverse=True, return_counts=True)
+    holders = np.flatnonzero(held)
+    judges = holders[_scrambled(own) % len(holders)]
     order, route = np.argsort(judges, kind="stable"), Route.to_each(comm, judges)
-    heard = route.carry(own[order])
+    heard, copies = route.carry(np.array([own, copies]).T[order]).T
     by_key = np.argsort(heard, kind="stable")
     distinct, first, counts = np.unique(heard[by_key], return_index=True, return_counts=True)
-    picks = first + ((_scrambled(distinct) >> np.uint64(16)) % counts.astype(np.uint64)).astype(np.int64)
+    before, sources = np.concatenate([[0], copies[by_key].cumsum()]), route.sources[by_key]
+    totals = before[first + counts] - before[first]
+    picks = before.searchsorted(before[first] + (_scrambled(distinct) >> 8) % totals, "right") - 1
+    stay = np.repeat(totals > max(_FEW_COPIES, _WORTH_UNITING * held.sum()), counts)
     answers, goals = np.empty(len(heard), np.int64), np.empty(len(own), np.int64)
-    answers[by_key] = np.repeat(route.sources[by_key[picks]], counts)
+    answers[by_key] = np.where(stay, sources, np.repeat(sources[picks], counts))
     goals[order] = route.back().carry(answers)
-    return goals[which], len(heard) - len(distinct)
+    return goals[which], (len(heard), int(np.count_nonzero(answers == route.sources)))
 
 
-def _scrambled(keys: Vector) -> Array:
+def _scrambled(keys: Vector) -> Indices:
     bits = keys.view(np.uint64)
-    return (bits ^ (bits >> np.uint64(32))) * _MIXER >> np.uint64(32)
+    return ((bits ^ (bits >> np.uint64(32))) * _MIXER >> np.uint64(32)).astype(np.int64)
 
 
 def merge_twins(dual: Dual, samples: Matrix, keys: Vector) -> Merged:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.base import Backend
+from kubesvm.backends.backend import Backend
 from kubesvm.solver.selection import choose_kept, fill, mark_best, survey
 
 
@@ -110,7 +110,7 @@ class Offer:
     def of(cls, backend: Backend, kept: Kept, count: int, among: slice, rank: int) -> "Offer":
         """Add to those kept the `count` best of each queue, from `among` the variables."""
         state = backend.variables
-        scores, found = backend.candidates(kept.own, max(1, count), among)
+        scores, found = backend.gradient.candidates(kept.own, max(1, count), among)
         chosen = scores > -np.inf
         if scores.shape[1] > count:
             mark_best(scores, count, chosen)
@@ -119,7 +119,7 @@ class Offer:
         order, ages = variables.argsort(), np.zeros(len(variables))
         variables, ages[: len(kept.own)] = variables[order], kept.ages
         facts = np.full((len(kept.own) + len(scores) * count, len(Table._fields)), -1.0)
-        real = state.sums, state.linear, state.beta, state.lower, state.upper
+        real = state.gradient(variables), state.beta, state.lower, state.upper
         fill(facts, rank, variables, ages[order], (state.ids, state.column, state.group), real)
         facts[: len(variables), -1] = backend.cached(variables)
         return cls(variables, facts)

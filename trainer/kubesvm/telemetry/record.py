@@ -37,6 +37,7 @@ class Telemetry:
     seconds: dict[Phase, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     rows: int = 0
     """Those that the rank held at the end."""
+    device: Literal["cpu", "cuda"] = "cpu"
     threads: int = 0
     rebalances: int = 0
     """Times that rows were moved among ranks of which this was one."""

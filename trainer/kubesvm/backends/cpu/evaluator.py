@@ -1,4 +1,4 @@
-"""Kernel arithmetic in one precision, for training and prediction alike."""
+"""`base.Evaluator` on the CPU, for training and prediction alike."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,14 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.functions import formula
+from kubesvm.backends.base import Multiplier, Subproblem, padded
+from kubesvm.backends.cpu.inner import solve_block
 from kubesvm.backends.cpu.lists import Source, rare_products, to_distances
-from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table, padded
+from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table
+from kubesvm.backends.cpu.scan import CpuGradient
 from kubesvm.backends.cpu.sweep import Outputs, sweep_dense, sweep_sparse
-from kubesvm.backends.cpu.tables import sweep_stored
+from kubesvm.backends.cpu.tables import complete_block, cut_rows, sweep_stored
 from kubesvm.backends.cpu.team import Team
+from kubesvm.backends.formula import formula
 from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Dense, Rows, Sparse
+from kubesvm.backends.variables import Variables
 from kubesvm.model.kernel import Kernel
 
 _ROWS_A_SWEEP = 504  # few enough to stay in the processor's caches, and for Ctrl-C to be heard
@@ -24,8 +28,11 @@ class Columns(NamedTuple):
     source: Rows
     packed: Packed
 
+    @property
+    def divisible(self) -> bool:
+        return len(self.packed.rare.starts) == 0
+
     def between(self, first: int, last: int) -> "Columns":
-        """Return some columns, from a multiple of `TILE` on. They must have no rare features."""
         packed = self.packed
         dense, terms = packed.dense[first * packed.width :], packed.terms[first:]
         return Columns(
@@ -33,13 +40,26 @@ class Columns(NamedTuple):
         )
 
 
-class Evaluator:
+class CpuEvaluator:
     def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:
         self.team, self.dtype, self._gamma = team, np.dtype(arithmetic.precision), float(kernel.gamma)
         self._formula = formula(kernel, arithmetic.differences, arithmetic.near_one)
         self._packer = Packer(self._formula, self.dtype, arithmetic.whole, team)
         self._nothing = np.empty((0, 0), self.dtype)
         self._rare = self._nothing.ravel()
+
+    def allocate(self, count: int) -> Array:
+        """Address space only: a page is touched when a value is stored."""
+        return aligned(count, self.dtype)
+
+    def upload(self, array: Array) -> Array:
+        return array
+
+    def download(self, array: Array) -> Array:
+        return array
+
+    def hold(self, variables: Variables) -> CpuGradient:
+        return CpuGradient(variables, self.team)
 
     def columns(self, samples: Rows) -> Columns:
         return Columns(samples, self._packer.columns(samples))
@@ -53,7 +73,6 @@ class Evaluator:
         table: Array | None = None,
         slots: Indices | None = None,
     ) -> None:
-        """Add `weights @ K[rows, columns]` to `sums`, and keep each row whose slot is not negative."""
         size = len(sums)
         if size == 0:
             return
@@ -62,7 +81,7 @@ class Evaluator:
         if isinstance(rows.samples, Sparse):  # in order of length, each row's loop is predicted
             order = np.argsort(rows.samples.lengths(rows.index), kind="stable")
             rows, weights, slots = rows[order], weights[order], slots[order]
-        has_rare = len(columns.packed.rare.starts) > 0
+        has_rare = not columns.divisible
         step = min(_ROWS_A_SWEEP, self._fitting(size if has_rare else columns.packed.width, GROUP))
         span = TILE * max(1, min(8, size // (TILE * 16 * self.team.size)))
         for first in range(0, len(rows), step):
@@ -79,20 +98,17 @@ class Evaluator:
         self._add_offset(weights, sums)
 
     def add_stored(self, table: Array, slots: Indices, weights: Vector, sums: Vector) -> None:
-        """As `add`, for rows that it kept."""
         cycles = len(slots) * len(sums) / 2
         self.team.run(cycles, sweep_stored, table, slots, weights.astype(self.dtype), sums)
         self._add_offset(weights, sums)
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
-        """Return `weights @ K[rows, samples]`."""
         sums = np.zeros(padded(len(samples)))
         for part in self._parts(samples):
             self.add(rows, weights, self.columns(samples[part]), sums[part])
         return sums[: len(samples)]
 
     def tabulate(self, rows: Rows, columns: Rows, table: Array) -> None:
-        """Put `K[rows, columns]`, less its offset, in a padded table."""
         count, size = table.shape
         for part in self._parts(columns):
             width = table[:, part].shape[1]
@@ -101,6 +117,17 @@ class Evaluator:
             self.add(rows, np.zeros(count), packed, np.zeros(width), out, np.arange(count))
             if out is not table:
                 table[:, part] = out
+
+    def cut(
+        self, wide: Array, sources: Indices, places: Indices, table: Array, slots: Indices, first: int
+    ) -> None:
+        self.team.run(8 * len(slots) * len(places), cut_rows, wide, sources, places, table, slots, first)
+
+    def mirror(self, block: Array, fresh: Indices, known: Indices) -> None:
+        self.team.run(4 * len(fresh) * len(known), complete_block, block, fresh, known)
+
+    def solve(self, block: Array, problem: Subproblem, shared: Multiplier | None) -> tuple[Vector, float]:
+        return solve_block(block, problem, self.team, shared)
 
     def _parts(self, samples: Rows) -> Iterator[slice]:
         """Cut samples into runs that are small enough to pack as columns, and enough for every thread."""

@@ -1,45 +1,14 @@
 """The kernel functions, on vectors of dot products or squared distances."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba.extending import overload
 
 from kubesvm.backends.cpu.simd import as_exponent, fma, maximum, minimum
+from kubesvm.backends.formula import EXPONENTIAL, TANH
 from kubesvm.jit import inlined
-from kubesvm.model.kernel import Kernel
-
-POWER, EXPONENTIAL, TANH = range(3)
-
-
-class Formula(NamedTuple):
-    """K = f(scale · product + the row's term + the column's term) + offset, with f named by `kind`.
-
-    A sample's term is `constant + norm_weight · ‖x‖²`. The product is x·z, or ‖x − z‖² if `differences`.
-    Sweeps work with K − offset: where K is near 1, that keeps the digits that matter.
-    """
-
-    kind: int
-    degree: int
-    scale: float
-    norm_weight: float
-    constant: float
-    offset: float
-    differences: bool
-
-
-def formula(kernel: Kernel, differences: bool, near_one: bool) -> Formula:
-    gamma, half = float(kernel.gamma), kernel.coef0 / 2
-    if kernel.type == "linear":
-        return Formula(POWER, 1, 1.0, 0.0, 0.0, 0.0, False)
-    if kernel.type == "polynomial":
-        return Formula(POWER, int(kernel.degree), gamma, 0.0, half, 0.0, False)
-    gamma /= math.log(2)
-    if kernel.type == "sigmoid":
-        return Formula(TANH, 0, 2 * gamma, 0.0, 2 * half / math.log(2), 0.0, False)
-    scale, norm_weight = (-gamma, 0.0) if differences else (2 * gamma, -gamma)
-    return Formula(EXPONENTIAL, 0, scale, norm_weight, 0.0, float(near_one), differences)
 
 
 def exp2_minus(x: Any, offset: Any) -> Any:

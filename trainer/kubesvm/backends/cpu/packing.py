@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.functions import Formula
+from kubesvm.backends.base import PADDING, padded
 from kubesvm.backends.cpu.simd import STRIP, pointer, prefetch
 from kubesvm.backends.cpu.team import Team, Work, claim
+from kubesvm.backends.formula import Formula
 from kubesvm.backends.samples import Dense, Rows
 from kubesvm.jit import compiled
 
-TILE = 64
+TILE = PADDING
 """Columns that a sweep handles at a time. Every array by column is padded to a multiple of it."""
 GROUP = 6
 """Dense rows that share a pass over a panel. Dense rows are padded to a multiple of it."""
@@ -58,10 +59,6 @@ def _misalignment(raw: Array) -> int:
     return int(-np.int64(raw.ctypes.data) & 63)
 
 
-def padded(count: int, multiple: int = TILE) -> int:
-    return -(-count // multiple) * multiple
-
-
 def aligned_table(rows: int, columns: int, dtype: Any) -> Array:
     """Return an uninitialised matrix whose rows are padded."""
     return aligned(rows * padded(columns), dtype).reshape(rows, padded(columns))
@@ -80,7 +77,7 @@ class Packer:
         samples, count = rows.samples, len(rows)
         if isinstance(samples, Dense):
             return self._dense(rows, padded(count, GROUP), 1)
-        entries, terms = int(samples.lengths(rows.index).sum()), self._terms(rows, count)
+        entries, terms = int(samples.lengths(rows.index).sum()), self._formula.terms(rows, count, self._dtype)
         lists = _lists(count, entries, self._common_dtype), _lists(count, entries, self._dtype)
         # Distances are made from whole dot products, so every feature then goes through the lists.
         packed = Packed(
@@ -94,7 +91,10 @@ class Packer:
         if isinstance(samples, Dense):
             return self._dense(rows, size, STRIP // self._dtype.itemsize)
         split = self.rows(rows)
-        dense, terms = aligned(size * split.width, self._common_dtype, np.zeros), self._terms(rows, size)
+        dense, terms = (
+            aligned(size * split.width, self._common_dtype, np.zeros),
+            self._formula.terms(rows, size, self._dtype),
+        )
         rare_features, rare = samples.width - split.width, self._unused
         if rare_features > 1 or self._formula.differences:  # the last feature is in no row
             rare = _lists(rare_features, split.rare.starts[-1], self._dtype)
@@ -106,17 +106,11 @@ class Packer:
         samples = rows.samples
         assert isinstance(samples, Dense)
         width = len(samples.centre)
-        arrays = aligned(size * width, self._dtype, np.zeros), self._terms(rows, size)
+        arrays = aligned(size * width, self._dtype, np.zeros), self._formula.terms(rows, size, self._dtype)
         packed = Packed(len(rows), width, *arrays, self._unused, self._unused)
         source = samples.matrix, samples.centre, rows.index
         self._team.run(2 * size * width, _pack_dense, *source, lanes, packed)
         return packed
-
-    def _terms(self, rows: Rows, size: int) -> Array:
-        terms = np.full(size, self._formula.constant, self._dtype)
-        if self._formula.norm_weight:
-            terms[: len(rows)] = self._formula.norm_weight * rows.samples.norms[rows.index]
-        return terms
 
 
 def _lists(count: int, entries: int, dtype: Any) -> Lists:

@@ -5,9 +5,40 @@ from typing import Any
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.base import padded
+from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.simd import pointer
-from kubesvm.backends.cpu.team import Work, claim
+from kubesvm.backends.cpu.team import Team, Work, claim
+from kubesvm.backends.variables import Variables, in_play
 from kubesvm.jit import compiled, inlined
+
+_SCAN_PART = 24_000  # variables worth a thread
+
+
+class CpuGradient:
+    def __init__(self, variables: Variables, team: Team) -> None:
+        self._variables, self._team, count = variables, team, len(variables.rows)
+        self.sums = aligned(padded(count), np.float64)
+        self.sums[:count], self.sums[count:] = variables.sums[:count], 0
+        variables.sums = self.sums
+
+    def candidates(self, kept: Indices, count: int, among: slice) -> tuple[Vector, Indices]:
+        variables = self._variables
+        state = variables.column[among], variables.linear[among], variables.freedom[among]
+        shape = min(self._team.size, len(state[0]) // _SCAN_PART + 1), 2 * variables.group_count, count
+        scores, found = np.empty(shape), np.zeros(shape, np.int64)
+        freedom, variables.freedom[kept] = variables.freedom[kept], 0
+        self._team.run(4 * len(variables) * (shape[0] > 1), scan, self.sums, *state, scores, found)
+        variables.freedom[kept] = freedom
+        found += among.start
+        return scores.swapaxes(0, 1).reshape(shape[1], -1), found.swapaxes(0, 1).reshape(shape[1], -1)
+
+    def live(self, rise_below: Vector, fall_above: Vector) -> Indices:
+        variables = self._variables
+        group = variables.group if variables.group_count > 1 else 0
+        return np.flatnonzero(
+            in_play(variables.gradient(), variables.freedom, rise_below[group], fall_above[group])
+        )
 
 
 @inlined

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.functions import EXPONENTIAL, Formula, evaluate
+from kubesvm.backends.cpu.functions import evaluate
 from kubesvm.backends.cpu.packing import GROUP, SPARSE_STRIP, TILE, Packed
 from kubesvm.backends.cpu.simd import (
     REGISTER,
@@ -20,6 +20,7 @@ from kubesvm.backends.cpu.simd import (
     zeros,
 )
 from kubesvm.backends.cpu.team import Work, claim
+from kubesvm.backends.formula import EXPONENTIAL, Formula
 from kubesvm.jit import compiled, inlined
 
 _BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and whose terms are summed unwidened

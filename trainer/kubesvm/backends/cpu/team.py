@@ -9,7 +9,7 @@ import platform
 import threading
 import time
 from collections.abc import Callable
-from typing import Any, Self, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
@@ -123,10 +123,7 @@ class Team:
             self._awake.wait()
         _count_busy(self._board, 1)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._closed = True
         self._board[_CALLS] += 1
         for helper in self._helpers:

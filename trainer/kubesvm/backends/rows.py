@@ -7,9 +7,8 @@ from functools import reduce
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.packing import TILE, padded
-from kubesvm.backends.cpu.panel import Panel
+from kubesvm.backends.base import PADDING, Evaluator, Stored, padded
+from kubesvm.backends.panel import Panel
 from kubesvm.backends.samples import DEAR_CYCLES, Rows
 from kubesvm.telemetry.record import Telemetry
 
@@ -22,7 +21,7 @@ class KernelRows:
     """The columns are a run of panels. Each later one has its memory from the end of the first's."""
 
     evaluator: Evaluator
-    arena: Array
+    arena: Stored
     rows_in_all: int
     live_in_all: int
     telemetry: Telemetry
@@ -40,7 +39,7 @@ class KernelRows:
         spans = [(panel, start) for panel, start, _ in self._spans() if start < len(columns)]
         self.panels, (last, start) = [panel for panel, _ in spans], spans[-1]
         last.shorten(len(columns) - start)
-        self.panels[0].confine(self.arena[: len(self.arena) - sum(map(self._borrowed, self.panels[1:]))])
+        self.panels[0].confine(self.arena[: len(self.arena) - sum(panel.borrowed for panel in self.panels)])
 
     def extend(self, columns: Rows) -> bool:
         """Hold `columns`, which begin with those held. Return whether the new ones are the last panel."""
@@ -49,8 +48,9 @@ class KernelRows:
             self.restart(columns)
             return held == 0
         wanted = len(self.arena) * (len(columns) - held) // len(columns)
-        split = max(len(first.arena) - wanted, len(first.arena) // 4) // TILE * TILE
+        split = max(len(first.arena) - wanted, len(first.arena) // 4) // PADDING * PADDING
         self.panels.append(self._panel(columns[held:], first.arena[split:]))
+        self.panels[-1].borrowed = len(first.arena) - split
         first.confine(first.arena[:split])
         return True
 
@@ -74,13 +74,13 @@ class KernelRows:
 
     def export(self, ids: Indices, places: Indices) -> Array:
         """Return the ascending `places` of some of `cached_ids`."""
-        table = np.empty((len(ids), len(places)), self.arena.dtype)
+        table = self.evaluator.allocate(len(ids) * len(places)).reshape(len(ids), len(places))
         for panel, start, part in self._parts(places):
             if part.start < part.stop:
                 panel.export(ids, places[part] - start, table, part.start)
-        return table
+        return self.evaluator.download(table)
 
-    def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices) -> Array:
+    def cut(self, ids: Indices, places: Indices, table: Stored, slots: Indices) -> Array:
         """Copy the ascending `places` of each cached row to its slot of `table`. Return which were cached."""
         found = np.ones(len(ids), bool)
         for panel, start, part in self._parts(places):
@@ -88,13 +88,13 @@ class KernelRows:
                 found &= panel.cut(ids, places[part] - start, table, slots, part.start)
         return found
 
-    def add(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Vector) -> None:
+    def add(self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Stored) -> None:
         """Add `steps @ K[rows]` to `sums`."""
         telemetry, computed = self.telemetry, 0
         for panel, start, end in self._spans():
             if start == end:
                 continue
-            own = sums if len(self.panels) == 1 else np.zeros(padded(len(panel)))
+            own = sums if len(self.panels) == 1 else self.evaluator.upload(np.zeros(padded(len(panel))))
             computed = max(computed, panel.add(rows, ids, steps, lasting, own, telemetry))
             if own is not sums:
                 sums[start:end] += own[: len(panel)]
@@ -102,16 +102,12 @@ class KernelRows:
         telemetry.cache_misses += computed
         telemetry.cache_bytes = max(telemetry.cache_bytes, sum(panel.cached_bytes for panel in self.panels))
 
-    def _panel(self, columns: Rows, arena: Array) -> Panel:
+    def _panel(self, columns: Rows, arena: Stored) -> Panel:
         return Panel(self.evaluator, columns, arena, self._most(columns), self.rows_in_all)
 
     def _most(self, columns: Rows) -> int:
         near = self.live_in_all * padded(len(columns)) * self.arena.itemsize <= _NEAR_BYTES
         return self.live_in_all if near or _dear(columns) else 0
-
-    def _borrowed(self, panel: Panel) -> int:
-        """A panel that was narrowed from a later one has that one's memory instead."""
-        return len(panel.arena) if np.may_share_memory(panel.arena, self.arena) else 0
 
     def _spans(self) -> Iterator[tuple[Panel, int, int]]:
         start = 0

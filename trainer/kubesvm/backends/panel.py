@@ -3,11 +3,9 @@
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.base import Columns, Evaluator, Stored, padded
 from kubesvm.backends.cache import RowCache
-from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.packing import padded
-from kubesvm.backends.cpu.tables import cut_rows
-from kubesvm.backends.samples import Dense, Rows
+from kubesvm.backends.samples import Rows
 from kubesvm.telemetry.record import Telemetry
 
 
@@ -15,10 +13,13 @@ class Panel:
     """It caches up to `most` rows in `arena`. A narrower panel's table starts where this one's rows end."""
 
     def __init__(
-        self, evaluator: Evaluator, columns: Rows, arena: Array, most: int, rows_in_all: int
+        self, evaluator: Evaluator, columns: Rows, arena: Stored, most: int, rows_in_all: int
     ) -> None:
         self._evaluator, self._rows_in_all = evaluator, rows_in_all
-        self._columns, self._stride = evaluator.columns(columns), padded(len(columns))
+        self._columns: Columns = evaluator.columns(columns)
+        self._stride = padded(len(columns))
+        self.borrowed = 0
+        """How much of its memory came from another panel of the same level."""
         self._most = most if len(columns) else 0
         self._cache = RowCache(self._most, rows_in_all)
         self._wider: list[tuple[Panel, Indices]] = []
@@ -28,8 +29,8 @@ class Panel:
         return len(self._columns.source)
 
     @property
-    def has_lists(self) -> bool:
-        return len(self._columns.packed.rare.starts) > 0
+    def divisible(self) -> bool:
+        return self._columns.divisible
 
     @property
     def cached_ids(self) -> Indices:
@@ -39,9 +40,11 @@ class Panel:
     @property
     def cached_bytes(self) -> int:
         """Those of the wider panels too."""
-        return sum(x._table[: x._cache.used].nbytes for x in (self, *(wide for wide, _ in self._wider)))
+        return sum(
+            x._cache.used * x._stride * x.arena.itemsize for x in (self, *(wide for wide, _ in self._wider))
+        )
 
-    def confine(self, arena: Array) -> None:
+    def confine(self, arena: Stored) -> None:
         """Use more or less of the same memory. Rows that no longer fit are forgotten."""
         capacity = min(self._most, len(arena) // max(1, self._stride))
         self.arena, self._table = arena, arena[: capacity * self._stride].reshape(capacity, self._stride)
@@ -49,9 +52,10 @@ class Panel:
 
     def shorten(self, count: int) -> None:
         """Keep the first `count` columns, and their part of each cached row."""
-        source = self._columns.source[:count]
-        dense = isinstance(source.samples, Dense)  # whose packing is in order of column
-        self._columns = self._columns._replace(source=source) if dense else self._evaluator.columns(source)
+        held = self._columns
+        self._columns = (
+            held.between(0, count) if held.divisible else self._evaluator.columns(held.source[:count])
+        )
         self._wider = [(wide, places[:count]) for wide, places in self._wider]
 
     def narrow(self, columns: Rows, places: Indices, most: int) -> "Panel":
@@ -68,19 +72,18 @@ class Panel:
     def holds(self, ids: Indices) -> Array:
         return self._cache.find(ids) >= 0
 
-    def cut(self, ids: Indices, places: Indices, table: Array, slots: Indices, first: int = 0) -> Array:
+    def cut(self, ids: Indices, places: Indices, table: Stored, slots: Indices, first: int = 0) -> Array:
         """Copy some columns of each cached row to its slot of `table`, from column `first` on.
 
         Return which rows were cached.
         """
         sources = self._cache.find(ids)
         found = sources >= 0
-        if count := int(np.count_nonzero(found)):
-            arguments = self._table, sources[found], places, table, slots[found], first
-            self._evaluator.team.run(8 * count * len(places), cut_rows, *arguments)
+        if found.any():
+            self._evaluator.cut(self._table, sources[found], places, table, slots[found], first)
         return found
 
-    def export(self, ids: Indices, places: Indices, table: Array, first: int) -> None:
+    def export(self, ids: Indices, places: Indices, table: Stored, first: int) -> None:
         """Copy some columns of some `cached_ids` to `table`, from column `first` on."""
         wanted = np.arange(len(ids))
         for panel, at in (self, places), *((wide, at[places]) for wide, at in self._wider):
@@ -90,20 +93,21 @@ class Panel:
         """Cache rows that were computed elsewhere. Side by side, `parts` span the columns."""
         slots = np.full(len(ids), -1)
         self._cache.admit(ids, slots, np.ones(len(ids), bool))
-        taken, first = slots >= 0, 0
+        taken, first, evaluator = np.flatnonzero(slots >= 0), 0, self._evaluator
         for part in parts:
-            self._table[slots[taken], first : first + part.shape[1]] = part if taken.all() else part[taken]
+            evaluator.cut(
+                evaluator.upload(part), taken, np.arange(part.shape[1]), self._table, slots[taken], first
+            )
             first += part.shape[1]
-        self._table[slots[taken], first:] = 0
 
-    def add_part(self, rows: Rows, steps: Vector, sums: Vector, part: slice) -> None:
+    def add_part(self, rows: Rows, steps: Vector, sums: Stored, part: slice) -> None:
         """Add `steps @ K[rows]` to a `part` of the padded `sums`."""
         self._evaluator.add(
             rows, steps, self._columns.between(part.start, part.stop), sums[part.start : padded(part.stop)]
         )
 
     def add(
-        self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Vector, telemetry: Telemetry
+        self, rows: Rows, ids: Indices, steps: Vector, lasting: Array, sums: Stored, telemetry: Telemetry
     ) -> int:
         """Add `steps @ K[rows]` to the padded `sums`. Return how many of the rows had to be computed."""
         slots = self._cache.find(ids)

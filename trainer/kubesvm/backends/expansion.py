@@ -3,11 +3,12 @@
 import numpy as np
 
 from kubesvm.arrays import Matrix, Vector
-from kubesvm.backends.cpu.evaluator import Evaluator
-from kubesvm.backends.cpu.team import Team
+from kubesvm.backends.base import Device
+from kubesvm.backends.devices import open_device
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic, probes
 from kubesvm.backends.samples import Rows, every_row
+from kubesvm.model.device import DeviceName
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads
@@ -25,6 +26,7 @@ def expand(
     intercept: float,
     samples: Matrix,
     threads: int | None = None,
+    device: DeviceName = "cpu",
 ) -> Vector:
     """Return Σ coefficients[i] K(vectors[i], x) + intercept for each sample x.
 
@@ -40,23 +42,24 @@ def expand(
     arranged, layout = arrange(vectors, kernel, Communicator())
     support, weights = every_row(arranged), np.asarray(coefficients, np.float64)
     step = max(64, _BATCH_BYTES // (4 * arranged.frequent + 64))
-    with Team(threads or usable_threads(Communicator())) as team:
+    comm, entries = Communicator(), len(support) * len(values)
+    with open_device(device, threads or usable_threads(comm), comm, arranged, 0, entries) as chosen:
         for first in range(0, len(values), step):
             part = slice(first, first + step)
             batch = every_row(layout.arrange(samples if len(values) <= step else samples[part]))
-            values[part] = _expand_batch(kernel, support, weights, intercept, batch, team)
+            values[part] = _expand_batch(kernel, support, weights, intercept, batch, chosen)
     return values
 
 
 def _expand_batch(
-    kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, team: Team
+    kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, device: Device
 ) -> Vector:
     largest = max(support.samples.norms.max(), batch.samples.norms.max())
-    exact = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True), team)
+    exact = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True))
     if len(batch) <= _EXACT_UP_TO:
         return exact.expand(support, weights, batch) + intercept
     whole = support.samples.whole and batch.samples.whole
-    fast = Evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole), team)
+    fast = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole))
 
     def error_at(rows: Rows, risks: Vector) -> float:
         some = rows[probes(risks, np.random.default_rng(0))]

@@ -1,0 +1,1 @@
+"""The back end on an NVIDIA GPU, and the only user of CuPy."""
