@@ -17,7 +17,7 @@ _OBJECTIVE_ROWS = 2000
 
 
 def generate(rows, features):
-    """Return (X, y, γ): a curved boundary in eight hidden dimensions, blurred, and seen through many features."""
+    """Return (X, y, γ): a blurred, curved boundary in eight dimensions, seen through many features."""
     rng = np.random.default_rng(0)
     hidden = rng.standard_normal((rows, _HIDDEN), np.float32)
     y = np.where(
@@ -72,10 +72,8 @@ def run_case(X, y, gamma, programs):
         ratio = f"{seconds[program] / seconds['cuda']:.1f}x the GPU's time"
         if program == "cuda":
             ratio = f"{seconds[program] / cublas_seconds(X, vectors):.1f}x cuBLAS's"
-        print(
-            f"{program:7} {seconds[program]:8.2f} s, {ratio}; {vectors:,} vectors, objective {objectives[program]:.3f}",
-            flush=True,
-        )
+        result = f"{vectors:,} vectors, objective {objectives[program]:.3f}"
+        print(f"{program:7} {seconds[program]:8.2f} s, {ratio}; {result}", flush=True)
     return objectives
 
 

@@ -42,8 +42,8 @@ class Model:
 
     def lines(self):
         """Ranks that would only add waiting get no rows, so no count is slower than a smaller one."""
-        yield f"model: shared {self.shared:.2f} s, serial {self.serial:.2f} s of which {self.hidden:.2f} can be hidden,"
-        yield f"       messages {self.messages:.2f} s a doubling, {self.rounds} rounds"
+        yield f"fit: shared {self.shared:.2f} s, serial {self.serial:.2f} s ({self.hidden:.2f} hidden),"
+        yield f"     messages {self.messages:.2f} s a doubling, {self.rounds} rounds"
         for name, network in ("one host", False), ("10 Gbit/s", True):
             times = {2**k: min(self.seconds(2**j, network) for j in range(k + 1)) for k in range(2, 8)}
             yield f"predicted, {name}: " + ", ".join(f"{ranks} ranks {x:.2f} s" for ranks, x in times.items())

@@ -28,7 +28,6 @@ def test_adult_on_two_ranks_scores_as_published(kubesvm, shared):
         model={"c": 5},
         solver={"shares": "equal"},
         workers=[{"name": "a", "nodeSelector": {"zone": "a"}}, {"name": "b", "device": "cpu"}],
-        solver={"shares": "equal"},
         output="pvc://models/adult",
     )
     kubesvm(

@@ -105,6 +105,7 @@ def _type_of(value):
 def standing_in(memory=2**31, run=run_compiled, gpus=1):
     standin = StandIn(memory, run, gpus)
     with (
+        patch("kubesvm.backends.devices.has_driver", lambda: True),
         patch.object(gpu, "cupy", standin.cupy),
         patch.object(_JitRawKernel, "__call__", lambda *given: standin.launch(*given)),
     ):

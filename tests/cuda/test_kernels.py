@@ -117,9 +117,11 @@ def test_every_kernel_compiles(translations, architecture):
         patch.object(compiler, "_get_arch_for_options_for_nvrtc", lambda x: (f"-arch=sm_{x}", "cubin")),
         patch.dict(os.environ, CUPY_CACHE_IN_MEMORY="1"),
     ):
-        cupy._core.core.compile_with_cache(
-            "\n".join([*includes, *bodies]), translations[0].options, architecture
-        )
+        module.return_value.load.side_effect = InterruptedError
+        with pytest.raises(InterruptedError):
+            cupy._core.core.compile_with_cache(
+                "\n".join([*includes, *bodies]), translations[0].options, architecture
+            )
     (binary,) = module.return_value.load.call_args.args
     assert binary.startswith(b"\x7fELF")
     assert f"sm_{architecture}".encode() in binary

@@ -22,7 +22,7 @@ def plan_of(train, test=None, scale="none", **others):
 
 
 def dealt(weights):
-    return patch.object(problem, "_shares", return_value=np.array(weights) / sum(weights))
+    return patch.object(problem, "first_shares", return_value=np.array(weights) / sum(weights))
 
 
 def outcome(plan, comm, display=None):

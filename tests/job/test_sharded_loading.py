@@ -314,7 +314,7 @@ def test_a_rank_downloads_once(large):
         finally:
             server.shutdown()
     assert requests["GET"] == 2
-    assert shares.call_args.args[0].rows == pytest.approx(40_000, rel=0.15)
+    assert shares.call_args.args[1] == pytest.approx(40_000, rel=0.15)
     assert_same_problem(parts, *load(plan_of(large)))
 
 

@@ -19,7 +19,16 @@ def test_each_figure_of_a_rank_stands_under_its_title():
 
     assert rank.host == socket.gethostname()
     assert 2**28 < rank.peak_memory_bytes < 2**35
-    assert work[2:] == ["1,234", "3", "1.23e+10", "4,000", "5", "6", f"{rank.peak_memory_bytes / 2**20:,.0f}"]
+    assert work[2:] == [
+        "cpu",
+        "1,234",
+        "3",
+        "1.23e+10",
+        "4,000",
+        "5",
+        "6",
+        f"{rank.peak_memory_bytes / 2**20:,.0f}",
+    ]
     assert dict(zip(phases[1:], map(float, times[2:]), strict=True)) == seconds
 
 
@@ -27,6 +36,8 @@ def test_the_tables_of_a_huge_job_fit_110_columns():
     rank = RankReport(
         rank=1023,
         host=f"{'long-' * 11}pool-17",
+        device="cuda",
+        rebalances=0,
         rows=999_999_999,
         threads=1024,
         kernel_evaluations=10**18,

@@ -13,7 +13,7 @@ class ThreadCommunicator(Communicator):
         self.rank, self.size, self._slots, self._barrier = rank, len(slots), slots, barrier
         self.collectives = 0
 
-    def concatenate(self, part):
+    def concatenate(self, part, lengths=None):
         self.collectives += 1
         self._slots[self.rank] = part
         self._barrier.wait()

@@ -2,7 +2,7 @@
 
 from kubesvm.backends.base import Device
 from kubesvm.backends.cpu.device import CpuDevice
-from kubesvm.backends.cuda.discovery import NoGpu, count_gpus
+from kubesvm.backends.cuda.discovery import NoGpu, count_gpus, has_driver
 from kubesvm.backends.samples import Samples
 from kubesvm.model.device import DeviceName
 from kubesvm.parallel.communicator import Communicator
@@ -25,7 +25,9 @@ def open_device(
     The ranks of a host take its GPUs in turn. With `auto`, those that would have to share one use the CPU.
     """
     count = 0
-    if name == "cuda" or (name == "auto" and entries * like.entry_cycles >= GPU_WORTH_CYCLES):
+    if name == "cuda" or (
+        name == "auto" and entries * like.entry_cycles >= GPU_WORTH_CYCLES and has_driver()
+    ):
         try:
             count = count_gpus()
         except NoGpu:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kubesvm.job.report import RankReport
 from kubesvm.telemetry.record import PHASES
 
-_HOST_WIDTH = 20
+_HOST_WIDTH = 15
 
 
 def rank_tables(ranks: Sequence[RankReport]) -> list[str]:

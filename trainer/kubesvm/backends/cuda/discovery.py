@@ -1,6 +1,7 @@
 """Find out whether there is a GPU, and if not, why."""
 
 import atexit
+import ctypes
 import os
 import shutil
 import tempfile
@@ -11,6 +12,15 @@ from kubesvm.errors import InputError
 
 class NoGpu(InputError):
     pass
+
+
+def has_driver() -> bool:
+    """Importing CuPy takes a second, and this does not."""
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
 
 
 def count_gpus() -> int:
