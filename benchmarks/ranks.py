@@ -3,6 +3,7 @@
 import argparse
 import statistics
 import tempfile
+import time
 from pathlib import Path
 
 from sklearn.datasets import dump_svmlight_file
@@ -25,6 +26,7 @@ WORLDS = {
     "delay-equal": World(2, "equal", delay_ms=1),
 }
 _FILES = Path(__file__).parents[1] / "build" / "cases"
+_PAUSE_SECONDS = 3  # on a virtual machine, memory that was just freed is quicker to touch than any other
 _ROW = "{:12} {:>7} {:>11} {:>7} {:>11} {:>8} {:>14}  {}"
 
 
@@ -43,8 +45,9 @@ def time_worlds(spec, worlds, repeats, folder):
     reports = {name: [] for name in worlds}
     for _ in range(repeats):
         for name, world in worlds.items():
-            if world.shares == "equal" and reports[name]:  # only for comparison, and slow
+            if (world.shares == "equal" or name == "sse2-alone") and reports[name]:  # slow, and steady
                 continue
+            time.sleep(_PAUSE_SECONDS)
             alone = reports["one"][-1]["seconds"]["train"] if reports["one"] else 0
             reports[name].append(run(world, spec, folder, alone))
     return {name: sorted(runs, key=lambda x: x["seconds"]["train"]) for name, runs in reports.items()}

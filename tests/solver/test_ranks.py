@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pytest
+import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kubesvm.learners.svc import svc_dual
@@ -92,7 +93,7 @@ def trained_restlessly(X, y, C, kernel, comm, **settings):
 def test_rows_and_the_lead_may_move_at_any_round(tmp_path):
     large = [
         (*DEAR, {"working_set": 64}),
-        (*DEAR, {"working_set": 64, "cache_mb": 1}),
+        (scipy.sparse.csr_array(DEAR[0]), *DEAR[1:], {"working_set": 64, "cache_mb": 1}),
         (*DEAR, {"working_set": 64, "cache_mb": 0}),
         (*words(2500, 300, entries=120), 3, Kernel("rbf", 0.5), {"working_set": 64}),
         (*CHEAP[:2], 1e5, CHEAP[3], {}),

@@ -4,7 +4,7 @@ The RBF kernel does not change when every sample is moved alike. Moving the medi
 distances from being lost among large norms, and turns a feature's commonest value into a zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.sparse
@@ -24,15 +24,21 @@ FEW_FEATURES = 1024
 SPARE_BYTES = 96 * 2**20
 """Dense storage of sparse features may take this much more than the CSR matrix does."""
 _SURVEY_ROWS = 255
+_GROWTH = 3  # times its rows that a rank has address space for
 
 
 @dataclass(frozen=True)
 class DenseLayout:
     centre: Vector
 
-    def arrange(self, matrix: Matrix) -> Samples:
-        dense = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
-        return Dense.of(dense, self.centre)
+    def arrange(self, matrix: Matrix, may_grow: bool = False) -> Samples:
+        if not scipy.sparse.issparse(matrix):
+            return Dense.of(matrix, self.centre)
+        if not (may_grow and matrix.dtype == np.float64):
+            return Dense.of(matrix.toarray(), self.centre)
+        count, width = matrix.shape
+        room = np.empty((_GROWTH * count, width))
+        return replace(Dense.of(matrix.toarray(out=room[:count]), self.centre), room=room)
 
 
 @dataclass(frozen=True)
@@ -74,7 +80,7 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         return _arrange_sparse(matrix, survey, kernel, comm)
     survey = survey.toarray() if scipy.sparse.issparse(survey) else survey
     layout = DenseLayout(_median(survey) if kernel.type == "rbf" else np.zeros(width))
-    return layout.arrange(matrix), layout
+    return layout.arrange(matrix, may_grow=comm.size > 1), layout
 
 
 def _arrange_sparse(

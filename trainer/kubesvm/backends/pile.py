@@ -36,13 +36,22 @@ class Pile:
         """Return what has been added, without a copy."""
         like, count, norms = self._like, self.count, self._norms[: self.count]
         if isinstance(like, Dense):
-            return replace(like, matrix=read_only(self._values[:count]), norms=norms)
+            return replace(like, matrix=read_only(self._values[:count]), norms=norms, room=None)
         used = self._starts[count]
         lists = self._starts[: count + 1], self._features[:used], self._values[:used]
         return Sparse(*lists, like.width, like.frequent, norms, whole=False)
 
 
 def joined(first: Rows, second: Rows) -> Rows:
+    samples, used = first.samples, len(first.samples.norms)
+    if isinstance(samples, Dense) and samples.room is not None and used + len(second) <= len(samples.room):
+        # Whatever stands there is of a narrower level that has ended.
+        assert isinstance(second.samples, Dense)
+        matrix = samples.room[: used + len(second)]
+        second.samples.matrix.take(second.index, axis=0, out=matrix[used:], mode="clip")
+        norms = np.concatenate([samples.norms, second.samples.norms[second.index]])
+        index = np.concatenate([first.index, np.arange(used, len(matrix))])
+        return Rows(replace(samples, matrix=read_only(matrix), norms=norms), index)
     pile = Pile(first.samples, len(first) + len(second))
     pile.add(first)
     pile.add(second)

@@ -21,6 +21,8 @@ class Dense:
     """Subtracted from each sample as it is read."""
     norms: Vector
     """‖x − centre‖²."""
+    room: Array | None = None
+    """Untouched memory that `matrix` is the start of, where more samples can join it without a copy."""
     whole = listed = False
 
     @classmethod
@@ -48,7 +50,14 @@ class Dense:
 
     def carry(self, index: Indices, route: Route) -> "Dense":
         """Send some samples, and return those that arrive."""
-        return Dense.of(route.carry(self.matrix[index]), self.centre)
+        if route.sent is None:
+            return Dense.of(route.carry(self.matrix[index]), self.centre)
+        # A whole shard may be moving. In strips, its sender touches little fresh memory.
+        arrived = np.empty((route.received.sum(), self.frequent), self.matrix.dtype)
+        step = max(64, -(-self.frequent // 12))
+        for first in range(0, self.frequent, step):
+            arrived[:, first : first + step] = route.carry(self.matrix[index, first : first + step])
+        return Dense.of(arrived, self.centre)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         gather_rank_reports(telemetry, comm)
         return None
     model = model or _model(solution, problem)
+    solution = replace(solution, vectors=None)  # the model has its own copy
     return encode_model(model, plan.model_path), Report(
         converged=solution.converged,
         ending=solution.ending,

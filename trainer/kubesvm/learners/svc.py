@@ -45,7 +45,7 @@ def svc_dual(positive: Array, c: float, weights: Vector) -> Dual:
 
 def svc_model(solution: Solution, kernel: Kernel, labels: Vector) -> tuple[Model, Indices]:
     """Return the model whose positive class is `labels[0]`, and the row that each of its vectors was."""
-    order = np.argsort(solution.coefficients < 0, kind="stable")
+    order = np.lexsort([solution.support, solution.coefficients < 0])
     model = Model(
         kernel,
         solution.vectors[order],

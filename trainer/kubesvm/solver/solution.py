@@ -16,7 +16,7 @@ class Solution:
     """
 
     support: Indices
-    """Rows of the whole data set whose coefficient is not zero, ascending."""
+    """Rows of the whole data set whose coefficient is not zero. On one rank they ascend."""
     vectors: Matrix
     """Those rows, in the layout and dtype that they were given in."""
     coefficients: Vector

@@ -73,10 +73,7 @@ def _support_of(dual: Dual, beta: Vector, shard: Shard, comm: Communicator) -> t
     own = np.flatnonzero(coefficients)
     route = Route.to_one(comm, Route.to_all(comm, len(own)).received)
     support, coefficients = route.carry(np.array([shard.rows[own], coefficients[own]]).T).T
-    vectors, order = route.carry_matrix(shard.samples[own]), np.argsort(support)
-    if (order != np.arange(len(order))).any():
-        vectors = vectors[order]
-    return support[order].astype(np.int64), vectors, coefficients[order]
+    return support.astype(np.int64), route.carry_matrix(shard.samples[own]), coefficients.copy()
 
 
 def share_support(solution: Solution, wanted: bool, comm: Communicator) -> Solution:
