@@ -10,11 +10,15 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose, assert_array_equal
 
+from kubesvm.jit import COMPILED
 from kubesvm.learners.svc import svc_dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard, equal_share
+from kubesvm.precompile import exercise
 from kubesvm.solver.policy import Policy
+from kubesvm.solver.probe import first_shares
 from kubesvm.solver.round import Rounds
+from kubesvm.solver.settings import Settings
 from kubesvm.solver.twins import unite_twins
 from kubesvm.telemetry.record import Telemetry
 from tests.solver.problems import CONVEX, LAYOUTS, TASKS, problem
@@ -194,3 +198,22 @@ def test_merging_across_ranks_keeps_their_shares(tmp_path):
     ((_, small),) = on_ranks(2, [partial(united_rows, X)], tmp_path)
     assert 2400 < small < 3600
     assert small != 3000
+
+
+def compiled_late(comm):
+    """Return the functions that ranks need in more forms than `precompile` gives them."""
+    before = exercise()
+    jobs = [DEAR, words(1500, 3000, entries=120), problem("one-hot", "rbf", 1500, 0), blobs(1500, 3)]
+    with patch.object(Policy, "smallest_shared_product", lambda *_: 20), restless(0):
+        for X, y, *_ in jobs:
+            first_shares(X[:100], 10**5, Settings(), comm)
+            train(X, y, 1, Kernel("rbf", 0.05), comm, working_set=64, algorithm="pgpdt", max_rounds=60)
+    return {
+        x.__name__: str(x.signatures[len(old) :])
+        for x, old in zip(COMPILED, before, strict=True)
+        if x.signatures != old
+    }
+
+
+def test_ranks_need_nothing_that_is_not_compiled_ahead(tmp_path):
+    assert on_ranks(2, [compiled_late], tmp_path) == [({}, {})]

@@ -18,6 +18,9 @@ import scipy.sparse
 
 from kubesvm.arrays import Matrix
 from kubesvm.backends.expansion import expand
+from kubesvm.backends.layout import arrange
+from kubesvm.backends.pile import joined
+from kubesvm.backends.samples import every_row
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE
@@ -28,6 +31,7 @@ from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
+from kubesvm.solver.selection import mark_best
 from kubesvm.solver.settings import Settings
 from kubesvm.telemetry.record import Telemetry
 
@@ -46,6 +50,10 @@ def exercise() -> list[list[Any]]:
         settings = Settings(algorithm="pgpdt", working_set=64, threads=2, max_rounds=40)
         solution = solve(dual, equal_share(samples[:rows], comm), kernel, settings, comm, Telemetry())
         expand(kernel, solution.vectors, solution.coefficients, 0.0, samples[:rows])
+    # Only several ranks copy sparse rows, and only many variables are scanned in parts.
+    samples, _ = arrange(sparse, kernel, comm)
+    joined(every_row(samples), every_row(samples))
+    mark_best(np.zeros((2, 2)), 1, np.empty((2, 2), bool))
     return [dispatcher.signatures for dispatcher in COMPILED]
 
 
