@@ -179,3 +179,10 @@ def test_gpu_and_cpu_ranks_mix_and_trade_rows(gpu, tmp_path):
 def test_the_benchmark_finds_one_optimum(gpu):
     objectives = run_case(*generate(700, 20), ["cuda", "cpu", "libsvm"])
     assert_allclose(list(objectives.values()), objectives["libsvm"], rtol=1e-5)
+
+
+def test_a_gpu_rank_can_use_its_cpu_threads():
+    table = np.ones((2048, 2048), np.float32)
+    with standing_in(), device.CudaDevice(2, 0, sharers=1) as opened:
+        for _ in range(5):
+            assert_array_equal(opened.multiply(table, np.ones(2048)), 2048)

@@ -31,11 +31,10 @@ class CudaDevice(CpuDevice):
     def __init__(self, threads: int, number: int, sharers: int) -> None:
         super().__init__(threads)
         self.cores, self._number, self._sharers = 50, number, sharers
-        with self:
-            self._scratch = self._scratch_within(self._free())
 
     def __enter__(self) -> Self:
         self._before = gpu.use(self._number)
+        self._scratch = self._scratch_within(self._free())
         return self
 
     def __exit__(self, *_: object) -> None:
