@@ -36,7 +36,7 @@ bench-gpu: .venv/cuda
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[mpi,operator,dev]'
+	$(BIN)/pip install --quiet --editable '.[mpi,operator,s3,gcs,plot,dev]'
 	touch $@
 
 # For the test of the published results. The archive holds the four IDX files; none of its code is run.

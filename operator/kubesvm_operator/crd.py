@@ -11,7 +11,8 @@ import yaml
 from pydantic import BaseModel
 
 from kubesvm.data.uri import EXAMPLES
-from kubesvm.job.manifest import MAX_RANKS, SVMTrainingJob
+from kubesvm.job.manifest import SVMTrainingJob
+from kubesvm.job.pools import MAX_RANKS
 from kubesvm_operator.resource import GROUP, OUTPUT_RULE, TRAINING_JOB, VERSION, ClusterSpec, Manifest
 from kubesvm_operator.status import Status
 

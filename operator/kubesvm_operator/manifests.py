@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import yaml
 
 from kubesvm.data import uri
-from kubesvm.job.manifest import Resources, WorkerPool
+from kubesvm.job.pools import Resources, WorkerPool
 from kubesvm.pod.contract import GRACE_SECONDS, TERMINATION_LOG
 from kubesvm_operator.resource import (
     CONTAINER,

@@ -13,8 +13,8 @@ from kubesvm.job.execution import execute
 from kubesvm.job.failure import Failure
 from kubesvm.job.launch import launch
 from kubesvm.job.life import live, mpiexec_size
-from kubesvm.job.manifest import MAX_RANKS
 from kubesvm.job.plan import Plan
+from kubesvm.job.pools import MAX_RANKS
 from kubesvm.job.report import failure_summary
 from kubesvm.job.tables import rank_tables
 from kubesvm.job.world import together

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from kubesvm.errors import InputError
 
 EXAMPLES = ("example://digits", "example://breast-cancer")
+CLAIM_NAME = "[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-_CLAIM_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 
 
 class ClaimPath(NamedTuple):
@@ -37,7 +37,7 @@ def claim_path(uri: str) -> ClaimPath | None:
         return None
     claim, _, rest = uri.removeprefix("pvc://").partition("/")
     path = PurePosixPath(rest.lstrip("/"))
-    if not _CLAIM_NAME.fullmatch(claim):
+    if not re.fullmatch(CLAIM_NAME, claim):
         raise InputError(f"{claim!r} is not the name of a claim; write pvc://CLAIM/path")
     if ".." in path.parts:
         raise InputError(f"{uri} must not hold '..'")

@@ -17,7 +17,8 @@ from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.errors import InputError
 from kubesvm.estimators.inputs import ACCEPTED, canonical, variance
 from kubesvm.job.checks import M, checked_options
-from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec, WorkerPool
+from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec
+from kubesvm.job.pools import WorkerPool
 from kubesvm.learners.prediction import decision_values
 from kubesvm.learners.svc import check_two_classes, svc_dual, svc_model
 from kubesvm.model.device import DeviceName

@@ -60,10 +60,16 @@ def _cause(schema: type[BaseModel], fault: ErrorDetails) -> str:
     )
 
 
-def _field_names(schema: Any, path: FieldPath) -> list[str]:
+def _field_names(schema: type[BaseModel], path: FieldPath) -> list[str]:
     for step in path:
-        if isinstance(step, int):
-            [schema] = get_args(schema)
-        else:
-            [schema] = (field.annotation for field in schema.model_fields.values() if field.alias == step)
-    return [field.alias for field in schema.model_fields.values()]
+        if isinstance(step, str):
+            [field] = (field for field in schema.model_fields.values() if field.alias == step)
+            [schema] = _models_in(field.annotation)
+    return [str(field.alias) for field in schema.model_fields.values()]
+
+
+def _models_in(annotation: Any) -> list[type[BaseModel]]:
+    """Look through lists, unions and annotations."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return [annotation]
+    return [model for part in get_args(annotation) for model in _models_in(part)]

@@ -7,26 +7,16 @@ options by building a `ModelSpec` and a `SolverSpec`.
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    WithJsonSchema,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, field_validator, model_validator
 from pydantic import ValidationInfo as Info
-from pydantic.alias_generators import to_camel
 
 from kubesvm.data import uri
-from kubesvm.model.device import DeviceName
+from kubesvm.job.access import Identity, StorageSpec
+from kubesvm.job.pools import Pools, WorkerPool
+from kubesvm.job.section import MAX_INT32, RULES, ObjectName, Rule, Section
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings, Shares
 
-MAX_RANKS = 1024
-MAX_POOLS = 32
 MAX_THREADS = 1024
 MAX_DEGREE = 1000
 
@@ -35,51 +25,37 @@ _OBJECT_META = (
     *("generateName", "generation", "labels", "managedFields", "namespace", "ownerReferences"),
     *("resourceVersion", "selfLink", "uid"),
 )
-_QUANTITY = re.compile(r"\+?(\d+\.?\d*|\.\d+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d+)?")
+_CLAIM = f"pvc://{uri.CLAIM_NAME}(/|$)"
+_BUCKET = "(s3|gs)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
+_UP = "/[.][.](/|$)"
 
-
-def _quantity(value: object) -> str:
-    if not _QUANTITY.fullmatch(str(value)):
-        raise ValueError("should be a Kubernetes quantity, such as 2, 500m or 4Gi")
-    return str(value)
-
-
-def _source(value: str) -> str:
-    uri.claim_path(value)
-    if uri.scheme(value) == "example" and value not in uri.EXAMPLES:
-        raise ValueError(f"the examples are {' and '.join(uri.EXAMPLES)}")
-    return value
-
-
-def _destination(value: str) -> str:
-    if uri.scheme(value) and not uri.claim_path(value):
-        raise ValueError("should be a folder or pvc://CLAIM/path")
-    return value
-
-
-# A CRD has no type that admits `2`, `0.5` and `500m` alike, so the API server is told to keep any value.
-Quantity = Annotated[
-    str, PlainValidator(_quantity), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+_Uri = Annotated[
+    str,
+    Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f]*$"),
+    Rule(
+        "should be pvc://CLAIM/path, with the name of a claim and no '..'",
+        f"!self.startsWith('pvc://') || (self.matches('^{_CLAIM}') && !self.matches('{_UP}'))",
+        lambda text: uri.scheme(text) != "pvc" or (re.match(_CLAIM, text) and not re.search(_UP, text)),
+    ),
 ]
-_Uri = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00-\x1f]*$")]
-Source = Annotated[_Uri, AfterValidator(_source)]
-Destination = Annotated[_Uri, AfterValidator(_destination)]
+Source = Annotated[
+    _Uri,
+    Rule(
+        f"the examples are {' and '.join(uri.EXAMPLES)}",
+        f"!self.startsWith('example://') || self in {list(uri.EXAMPLES)}",
+        lambda text: uri.scheme(text) != "example" or text in uri.EXAMPLES,
+    ),
+]
+Destination = Annotated[
+    _Uri,
+    Rule(
+        "should be a folder, pvc://CLAIM/path, s3://BUCKET/path or gs://BUCKET/path",
+        f"!self.contains('://') || self.startsWith('pvc://') || self.matches('^{_BUCKET}')",
+        lambda text: uri.scheme(text) in (None, "pvc") or re.match(_BUCKET, text),
+    ),
+]
 Scale = Literal["none", "minmax", "standard"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _drop_nulls(cls, fields: Any) -> Any:
-        """A known field that is left empty takes its default, as it does in the API server."""
-        if not isinstance(fields, dict):
-            return fields
-        known = {field.alias for field in cls.model_fields.values()}
-        return {name: value for name, value in fields.items() if value is not None or name not in known}
+Launcher = Literal["mpijob", "job", "pod"]
 
 
 class DataSpec(Section):
@@ -197,60 +173,71 @@ class SolverSpec(Section):
         return Settings(**self.model_dump(exclude={"checkpoint_seconds"}))
 
 
-class Resources(Section):
-    requests: dict[str, Quantity] = Field(
-        default_factory=dict, description="What each pod is guaranteed, as in a container's resources."
+class RunPolicy(Section):
+    suspend: bool = Field(
+        default=False,
+        description="While this is true the job has no pods. It stops at a checkpoint, and resumes there.",
     )
-    limits: dict[str, Quantity] = Field(
-        default_factory=dict, description="The most that each pod may use, as in a container's resources."
+    backoff_limit: int = Field(
+        default=3,
+        ge=0,
+        le=MAX_INT32,
+        description="Retries after a failure, each from the last checkpoint. "
+        "Evictions do not count, and bad input is not retried.",
+    )
+    active_deadline_seconds: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_INT32,
+        description="The job fails this long after it started, or last left a queue or a suspension.",
+    )
+    ttl_seconds_after_finished: int | None = Field(
+        default=None,
+        ge=0,
+        le=MAX_INT32,
+        description="The job is deleted this long after it ends. Its output stays.",
     )
 
 
-class WorkerPool(Section):
-    name: str = Field(
-        default="worker",
-        max_length=63,
-        pattern=r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$",
-        description="The pool's name, unique in the job: lower-case letters, digits and hyphens.",
-    )
-    replicas: int = Field(default=1, ge=1, le=MAX_RANKS, description="Workers in the pool. Each is one rank.")
-    resources: Resources = Field(
-        default_factory=Resources, description="Each worker's CPU and memory. Ignored outside a cluster."
-    )
-    node_selector: dict[str, str] = Field(
-        default_factory=dict, description="Labels that a worker's node must have. Ignored outside a cluster."
-    )
-    device: DeviceName = Field(
-        default="auto",
-        description="Where the pool computes. cuda is an NVIDIA GPU, or an error. "
-        "auto is a GPU where there is one, and the job is large and fits.",
-    )
+_ENTERING_FITS: dict[str, Any] = {
+    "rule": "!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet",
+    "message": "entering should be at most workingSet",
+}
 
 
 class JobSpec(Section):
     data: DataSpec = Field(description="What to train on.")
     model: ModelSpec = Field(default_factory=ModelSpec, description="What to train.")
-    solver: SolverSpec = Field(default_factory=SolverSpec, description="How to train it.")
-    workers: list[WorkerPool] = Field(
+    solver: SolverSpec = Field(
+        default_factory=SolverSpec,
+        description="How to train it.",
+        json_schema_extra={RULES: [_ENTERING_FITS]},
+    )
+    workers: Pools = Field(
         default_factory=lambda: [WorkerPool()],
-        min_length=1,
-        max_length=MAX_POOLS,
-        description="Pools of workers, which may differ. By default, one worker.",
+        description="Pools of workers, which may differ. By default, one worker. "
+        "A change restarts a running job from its checkpoint.",
     )
     output: Destination | None = Field(
-        default=None,
-        description="The folder that receives model.npz and report.json: a path or pvc://CLAIM/path. "
-        "A job on a cluster must name one.",
+        default=None, description="The folder that receives model.npz and report.json."
     )
-
-    @field_validator("workers")
-    @classmethod
-    def _pools_fit_together(cls, pools: list[WorkerPool]) -> list[WorkerPool]:
-        if len({pool.name for pool in pools}) < len(pools):
-            raise ValueError("each pool needs a name of its own")
-        if sum(pool.replicas for pool in pools) > MAX_RANKS:
-            raise ValueError(f"the pools may have at most {MAX_RANKS} replicas in all")
-        return pools
+    storage: StorageSpec = Field(default_factory=StorageSpec, description="How to reach object stores.")
+    launcher: Literal["auto", Launcher] = Field(
+        default="auto",
+        description="What runs the workers: Kubeflow's MPIJob, an Indexed Job for each pool, or one pod. "
+        "auto takes pod for one worker, mpijob for one pool where Kubeflow is installed, and otherwise job.",
+    )
+    run_policy: RunPolicy = Field(
+        default_factory=RunPolicy, description="Suspension, retries and time limits."
+    )
+    service_account_name: ObjectName | None = Field(
+        default=None,
+        description="The workers' ServiceAccount, for a cloud's identity. They get no API token.",
+    )
+    security_context: Identity = Field(
+        default_factory=Identity,
+        description="The workers' user and groups. By default, the operator's choice.",
+    )
 
     @property
     def ranks(self) -> int:
@@ -261,6 +248,20 @@ class JobSpec(Section):
         """The names of the claims that the job reads or writes, sorted."""
         places = (uri.claim_path(text) for text in (self.data.train, self.data.test, self.output) if text)
         return sorted({place.claim for place in places if place})
+
+
+LAUNCHER_RULES = (
+    Rule(
+        "the launcher mpijob takes one pool, since an MPIJob's workers are all alike",
+        "self.launcher != 'mpijob' || !has(self.workers) || size(self.workers) == 1",
+        lambda spec: spec.launcher != "mpijob" or len(spec.workers) == 1,
+    ),
+    Rule(
+        "the launcher pod takes one worker",
+        "self.launcher != 'pod' || !has(self.workers) || self.workers.map(pool, pool.replicas) == [1]",
+        lambda spec: spec.launcher != "pod" or spec.ranks == 1,
+    ),
+)
 
 
 class Metadata(Section):
@@ -282,7 +283,7 @@ class SVMTrainingJob(Section):
     api_version: Literal["kubesvm.io/v1alpha1"] = Field(description="The version of this schema.")
     kind: Literal["SVMTrainingJob"] = Field(description="The kind of this object.")
     metadata: Metadata = Field(default_factory=Metadata, description="Standard Kubernetes metadata.")
-    spec: JobSpec = Field(description="The training to be done.")
+    spec: Annotated[JobSpec, *LAUNCHER_RULES] = Field(description="The training to be done.")
     status: dict[str, Any] | None = Field(
         default=None, description="Written by the operator, and ignored in a file."
     )
