@@ -32,6 +32,7 @@ class Backend:
     ) -> None:
         self.arithmetic, self.device, self._kernel, self._telemetry = arithmetic, device, kernel, telemetry
         self._evaluator = evaluator = device.evaluator(kernel, arithmetic)
+        telemetry.cache_limit_bytes = cache_bytes
         most = 2 * rows_in_all * padded(rows_in_all)  # shrunken tables add at most as much as the whole
         arena = evaluator.allocate(min(cache_bytes // evaluator.dtype.itemsize, most))
         self._rows = KernelRows(evaluator, arena, rows_in_all, rows_in_all, telemetry, [])

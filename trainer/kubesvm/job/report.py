@@ -47,16 +47,28 @@ class RankReport(_Record):
     cache_hits: int
     cache_misses: int
     cache_bytes: int
+    cache_limit_bytes: int | None = None
+    sent_bytes: int | None = None
     peak_memory_bytes: int
     seconds: dict[Phase, float]
 
 
+class Point(_Record):
+    round: int
+    seconds: float
+    gap: float
+    objective: float
+
+
 class Report(_Record):
+    """Fields that older reports lack have defaults, here and in `RankReport`."""
+
     converged: bool
     ending: str
     objective: float
     rho: float
     gap: float
+    tolerance: float | None = None
     support_vectors: int
     bounded_support_vectors: int
     rounds: int
@@ -70,13 +82,15 @@ class Report(_Record):
     features: int
     seconds: Seconds
     test: Score | None = None
+    advice: list[str] = []
     ranks: list[RankReport]
+    history: list[Point] = []
 
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
 
     def summary(self) -> bytes:
-        return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"ranks"}).encode()
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"ranks", "history"}).encode()
 
     def lines(self) -> list[str]:
         verb = "Converged" if self.converged else "Stopped"
@@ -87,6 +101,9 @@ class Report(_Record):
             f"nSV = {self.support_vectors}, nBSV = {self.bounded_support_vectors}",
             *([str(self.test)] if self.test else []),
         ]
+
+    def advice_lines(self) -> list[str]:
+        return [f"advice: {line}" for line in self.advice]
 
 
 def failure_summary(message: str) -> bytes:

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.job import scoring
-from kubesvm.job.census import gather_rank_reports
+from kubesvm.job.census import gather_rank_reports, serve_metrics
 from kubesvm.job.plan import Plan
 from kubesvm.job.problem import Problem, load_problem
-from kubesvm.job.report import Report, Seconds
+from kubesvm.job.report import Point, Report, Seconds
 from kubesvm.job.resumable import solve_resumably
 from kubesvm.job.world import together
 from kubesvm.learners.svc import svc_model
@@ -17,19 +17,31 @@ from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.solution import Solution
 from kubesvm.solver.summary import share_support
+from kubesvm.telemetry.course import Course
 from kubesvm.telemetry.display import Display
-from kubesvm.telemetry.record import Telemetry
+from kubesvm.telemetry.record import Progress, Telemetry
 
 
 def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report] | None:
     """Return the content of the model file and the report, on rank 0 only."""
+    course = Course(plan.solver.tolerance)
+
+    def on_round(progress: Progress) -> None:
+        course.note(progress)
+        display.progress(progress)
+
     with on_first_compile(display.compiling):
-        telemetry = Telemetry(on_round=display.progress)
+        telemetry = Telemetry(on_round=None if comm.rank else on_round)
+        if plan.devices[comm.rank % len(plan.devices)] == "cuda":  # or it would be a CPU while it loads
+            telemetry.device = "cuda"
+        serve_metrics(telemetry, course, comm, display)
         problem = load_problem(plan, comm, display)
         telemetry.lap("load")
 
         started = time.perf_counter()
         solution, resumed_at = solve_resumably(plan, problem, comm, telemetry, display)
+        last = Progress(solution.rounds, solution.gap, solution.objective, 0, len(solution.support))
+        course.finish(last, solution.converged)
         seconds = time.perf_counter() - started
 
         model, score = None, None
@@ -50,6 +62,7 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         objective=solution.objective,
         rho=-model.intercept,
         gap=solution.gap,
+        tolerance=plan.solver.tolerance,
         support_vectors=len(solution.support),
         bounded_support_vectors=solution.bounded,
         rounds=solution.rounds,
@@ -63,6 +76,10 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         features=problem.shape[1],
         test=score,
         ranks=gather_rank_reports(telemetry, comm),
+        history=[
+            Point(round=x.round, seconds=at - started, gap=x.gap, objective=x.objective)
+            for at, x in course.points
+        ],
         seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
     )
 

@@ -1,5 +1,6 @@
 """Collective operations on typed arrays. One rank is the trivial case, and needs no MPI."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from kubesvm.arrays import Array, Indices, Vector
 
 @dataclass
 class Traffic:
-    """The seconds that a process has spent on messages, in all of its worlds."""
+    """What a process has spent on messages, in all of its worlds. Times are in seconds."""
 
     moving: float = 0.0
     """As much of each wait as the link accounts for."""
@@ -18,6 +19,10 @@ class Traffic:
     """The rest."""
     asleep: float = 0.0
     """The part of both for which it chose to sleep."""
+    waiting_since: float = math.inf
+    """The reading of `perf_counter` at which the wait that is under way began."""
+    sent: int = 0
+    """Bytes addressed to other ranks, counted once for each receiver."""
     latency: float = 0.0
     per_byte: float = 0.0
     """Those of its link, once it has been measured."""
@@ -38,6 +43,8 @@ class Communicator:
     size = 1
     ranks_on_host = 1
     """The ranks that share this rank's memory, itself included."""
+    place_on_host = 0
+    """The lower ranks that share this rank's ports."""
     ranks_on_cores = 1
     """The ranks that share this rank's cores, itself included."""
     has_core = True

@@ -36,6 +36,9 @@ class MpiCommunicator(Communicator):
         places = self.stack(np.array([zlib.crc32(f"{x}".encode()) for x in (host, (host, cores))]))
         self.ranks_on_host, self.ranks_on_cores = (places == places[self.rank]).sum(axis=0).tolist()
         self._host = int(places[self.rank, 0])
+        # The launcher knows best: pods have networks of their own, even where their host names are the same.
+        told = os.environ.get("MPI_LOCALRANKID") or os.environ.get("OMPI_COMM_WORLD_LOCAL_RANK")
+        self.place_on_host = int(told or (places[: self.rank, 0] == self._host).sum())
         self.has_core = not cores or int((places[: self.rank, 1] == places[self.rank, 1]).sum()) < len(cores)
         _unlink_shared_memory()
 
@@ -44,20 +47,26 @@ class MpiCommunicator(Communicator):
             lengths = self.concatenate(np.array([len(part)], np.int64), np.ones(self.size, np.int64))
         whole, counts = _room_for(part, lengths)
         part = np.ascontiguousarray(part)
+        self.traffic.sent += part.nbytes * (self.size - 1)
         self._wait(self._world.Iallgatherv(part, (whole, counts)), whole.nbytes // self.size)
         return whole
 
     def exchange(self, part: Array, sent: Indices, received: Indices) -> Array:
         whole, counts = _room_for(part, received)
         part = np.ascontiguousarray(part)
-        request = self._world.Ialltoallv((part, _counts(part, sent)), (whole, counts))
+        leaving = _counts(part, sent)
+        self.traffic.sent += (sum(leaving) - leaving[self.rank]) * part.itemsize
+        request = self._world.Ialltoallv((part, leaving), (whole, counts))
         self._wait(request, part.nbytes + whole.nbytes)
         return whole
 
     def broadcast(self, array: Array, root: int = 0) -> None:
+        if self.rank == root:
+            self.traffic.sent += array.nbytes * (self.size - 1)
         self._wait(self._world.Ibcast(array, root), array.nbytes)
 
     def echo(self, array: Array, source: int, peer: int) -> None:
+        self.traffic.sent += array.nbytes
         steps = self._world.Isend, self._world.Irecv
         for step in steps if self.rank == source else steps[::-1]:
             self._wait(step(array, source + peer - self.rank), array.nbytes)
@@ -85,7 +94,7 @@ class MpiCommunicator(Communicator):
 
         A message of many bytes moves only while it is polled, so it gets no naps.
         """
-        started = time.perf_counter()
+        started = self.traffic.waiting_since = time.perf_counter()
         while not request.Test():
             waited = time.perf_counter() - started
             if waited > _SPIN_SECONDS and size < _BULK_BYTES:
@@ -94,6 +103,7 @@ class MpiCommunicator(Communicator):
                 time.sleep(nap)
             elif self.ranks_on_cores > 1:  # the rank that is awaited may need this core
                 os.sched_yield()
+        self.traffic.waiting_since = math.inf
         self.traffic.add(time.perf_counter() - started, size)
 
 

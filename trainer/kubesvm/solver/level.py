@@ -31,22 +31,20 @@ class State:
     rounds: int = 0
     live: int = 0
     objective: float = np.nan
+    support: int = 0
+    """Variables that are not zero. It is known whenever the objective is."""
     stuck: bool = False
     stopped: Ending | None = None
 
     def pack(self) -> Vector:
-        scalars = self.rounds, self.live, self.objective, self.stuck, _STOPS.index(self.stopped)
+        scalars = self.rounds, self.live, self.objective, self.support, self.stuck, _STOPS.index(self.stopped)
         return np.concatenate([scalars, self.margins.least, self.margins.greatest])
 
     def unpack(self, packed: Vector) -> None:
-        rounds, live, self.objective, stuck, stop = packed[:5].tolist()
-        self.rounds, self.live, self.stuck, self.stopped = (
-            int(rounds),
-            int(live),
-            bool(stuck),
-            _STOPS[int(stop)],
-        )
-        self.margins = Margins(*packed[5:].reshape(2, -1))
+        rounds, live, self.objective, support, stuck, stop = packed[:6].tolist()
+        self.rounds, self.live, self.support = int(rounds), int(live), int(support)
+        self.stuck, self.stopped = bool(stuck), _STOPS[int(stop)]
+        self.margins = Margins(*packed[6:].reshape(2, -1))
 
 
 @dataclass(frozen=True)

@@ -53,6 +53,7 @@ def solve(
     links = first_links(comm)
     telemetry.watch(comm.traffic)
     dual, shard, keys = unite_twins(dual, shard, comm)
+    telemetry.rows = len(shard.rows)
     merged = merge_twins(dual, shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)
     profile = Profile.of(samples, comm)
@@ -85,7 +86,7 @@ def solve(
         level.muster(counts.astype(np.float64), int(np.argmax(2 * counts >= counts.max())))
         telemetry.lap("prepare")
 
-        rebalance, stopwatch = Rebalancer(engine, policy, telemetry), Stopwatch(telemetry, comm)
+        rebalance, stopwatch = Rebalancer(engine, policy, level, telemetry), Stopwatch(telemetry, comm)
         search = Search(policy, settings, state, keeper, rebalance, stopwatch, telemetry)
         ending = _converge(search, level, state, start, settings, telemetry)
         solution = summarise(level, state, ending, merged, shard, policy, telemetry)

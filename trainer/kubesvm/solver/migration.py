@@ -25,12 +25,13 @@ class Rebalancer:
 
     engine: Engine
     policy: Policy
+    top: Level
     telemetry: Telemetry
 
     def __call__(self, level: Level, errand: Errand) -> None:
         comm, leader = level.comm, level.members[0]
-        held, spare, behind = comm.stack(
-            np.array([len(level.backend.variables.rows), level.spare, level.behind])
+        held, spare, behind, rows = comm.stack(
+            np.array([len(level.backend.variables.rows), level.spare, level.behind, self.telemetry.rows])
         ).T
         plan = np.append(held, leader)
         if errand == Errand.REVIEW:
@@ -44,6 +45,9 @@ class Rebalancer:
         if moves.any():
             self._move(level, moves)
             self.telemetry.rebalances += 1
+            if level is self.top:  # a column is taken to stand for as many repeats as its rank's average
+                moved = np.rint(moves * (rows / np.maximum(held, 1))[:, None])
+                self.telemetry.rows += int(moved[:, comm.rank].sum() - moved[comm.rank].sum())
         level.behind = bool(behind[leader])
         level.muster(held + moves.sum(axis=0) - moves.sum(axis=1), int(plan[-1]))
         self.telemetry.lap("communication")

@@ -110,6 +110,7 @@ class Search:
             reduction = WHOLE_REDUCTION if all_fit else BLOCK_REDUCTION
             beta, change = rounds.run(chosen, roll, max(0.5 * target, reduction * gap))
             state.rounds, state.objective = state.rounds + 1, state.objective + change
+            state.support += int(np.count_nonzero(beta) - np.count_nonzero(chosen.table.beta))
             if state.rounds >= policy.round_limit:
                 state.stopped = "round-limit"
             elif (beta == chosen.table.beta).all():
@@ -151,7 +152,8 @@ class Search:
         done = variables.column <= sent.max(initial=-1) if level.behind else slice(None)
         variables.base[done] = variables.beta[done]
         if not level.behind and math.isnan(self._state.objective):
-            self._state.objective = float(comm.total(np.array(objective(variables))))
+            totals = comm.total(np.array([objective(variables), np.count_nonzero(variables.beta)]))
+            self._state.objective, self._state.support = float(totals[0]), int(totals[1])
         return roll
 
     def _optimise_shrunken(
@@ -222,4 +224,6 @@ class Search:
     def _show(self) -> None:
         if self._telemetry.on_round and self._state.live:
             state = self._state
-            self._telemetry.on_round(Progress(state.rounds, state.margins.gap, state.objective, state.live))
+            self._telemetry.on_round(
+                Progress(state.rounds, state.margins.gap, state.objective, state.live, state.support)
+            )

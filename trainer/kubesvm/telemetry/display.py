@@ -9,6 +9,7 @@ from time import monotonic
 from rich import progress as bars
 from rich.console import Console
 
+from kubesvm.telemetry.course import Completion
 from kubesvm.telemetry.record import Progress
 
 
@@ -67,24 +68,20 @@ class Quiet(Display):
 
 
 class _Bar(Display):
-    """Fills as the gap falls to the tolerance, on a log scale. The gap also rises, but the bar does not."""
-
     interval = 0.05
 
     def __init__(self, view: bars.Progress, tolerance: float) -> None:
-        self._view, self._tolerance = view, tolerance
+        self._view, self._completion = view, Completion(tolerance)
         self._task = view.add_task("working", total=None)
-        self._widest = self._done = 0.0
 
     def note(self, text: str) -> None:
         self._view.console.out(printable(text), highlight=False)
 
     def show(self, progress: Progress) -> None:
-        if self._tolerance < progress.gap < math.inf:
-            left = math.log(progress.gap) - math.log(self._tolerance)
-            self._widest = max(self._widest, left, sys.float_info.min)
-            self._done = max(self._done, 1 - left / self._widest)
-        self._view.update(self._task, description=_describe(progress), completed=self._done, total=1)
+        self._completion.note(progress.gap)
+        self._view.update(
+            self._task, description=_describe(progress), completed=self._completion.done, total=1
+        )
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""One rank's timers and counters: the single source for the progress display and the report."""
+"""One rank's timers and counters: the single source for the display, the metrics and the report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -21,13 +21,16 @@ class Progress:
     objective: float
     live: int
     """Variables that shrinking has not set aside."""
+    support_vectors: int
+    """Variables that are not zero, on all ranks. Repeated rows, being merged, count once."""
 
 
 class Messages(Protocol):
-    """Running totals of seconds."""
+    """Running totals of seconds, and when the present wait began: infinity if there is none."""
 
     moving: float
     waiting: float
+    waiting_since: float
 
 
 @dataclass
@@ -36,7 +39,7 @@ class Telemetry:
     """Called at every round, up to thousands of times a second. An exception from it ends the solve."""
     seconds: dict[Phase, float] = field(default_factory=lambda: dict.fromkeys(PHASES, 0.0))
     rows: int = 0
-    """Those that the rank held at the end."""
+    """Those that the rank holds, whether or not shrinking has set them aside."""
     device: Literal["cpu", "cuda"] = "cpu"
     threads: int = 0
     rebalances: int = 0
@@ -46,22 +49,36 @@ class Telemetry:
     cache_misses: int = 0
     cache_bytes: int = 0
     """The most that the cache held."""
+    cache_limit_bytes: int = 0
     _mark: float = field(default_factory=perf_counter)
     _messages: Messages | None = None
     _charged = (0.0, 0.0)
 
     def watch(self, messages: Messages) -> None:
         """From now on, take the time that messages cost out of the phases in which they are sent."""
-        self._messages, self._charged = messages, (messages.moving, messages.waiting)
+        self._charged, self._messages = (messages.moving, messages.waiting), messages
 
     def lap(self, phase: Phase) -> None:
         """Charge the time since the last lap, or since this record was made, to `phase`."""
         now, seconds = perf_counter(), self.seconds
-        seconds[phase] += now - self._mark
-        self._mark = now
+        spent, self._mark = now - self._mark, now
         if self._messages and (totals := (self._messages.moving, self._messages.waiting)) != self._charged:
             moving, waiting = totals[0] - self._charged[0], totals[1] - self._charged[1]
-            seconds[phase] -= moving + waiting
+            spent, self._charged = max(0.0, spent - moving - waiting), totals
             seconds["communication"] += moving
             seconds["waiting"] += waiting
-            self._charged = totals
+        seconds[phase] += spent
+
+    def running_seconds(self) -> dict[Phase, float]:
+        """Return `seconds` with the load or the wait that is under way, either of which can last minutes.
+
+        Another thread may call this. Time passes from the wait to the messages' total to `seconds`, and is
+        read in the opposite order, so a race can miss some of it but not count it twice.
+        """
+        now, mark, seconds = perf_counter(), self._mark, self.seconds.copy()
+        if messages := self._messages:
+            uncharged = messages.waiting - self._charged[1]
+            seconds["waiting"] += max(0.0, uncharged) + max(0.0, now - messages.waiting_since)
+        elif not seconds["load"]:
+            seconds["load"] = max(0.0, now - mark)
+        return seconds
