@@ -3,8 +3,11 @@
 import time
 from dataclasses import replace
 
+import numpy as np
+
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.job import scoring
+from kubesvm.job.advice import Run, advise
 from kubesvm.job.census import gather_rank_reports, serve_metrics
 from kubesvm.job.plan import Plan
 from kubesvm.job.problem import Problem, load_problem
@@ -24,13 +27,17 @@ from kubesvm.telemetry.record import Progress, Telemetry
 
 def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report] | None:
     """Return the content of the model file and the report, on rank 0 only."""
-    course = Course(plan.solver.tolerance)
+    course, compiled = Course(plan.solver.tolerance), np.zeros(1)
+
+    def on_compile() -> None:
+        compiled[0] = 1
+        display.compiling()
 
     def on_round(progress: Progress) -> None:
         course.note(progress)
         display.progress(progress)
 
-    with on_first_compile(display.compiling):
+    with on_first_compile(on_compile):
         telemetry = Telemetry(on_round=None if comm.rank else on_round)
         if plan.devices[comm.rank % len(plan.devices)] == "cuda":  # or it would be a CPU while it loads
             telemetry.device = "cuda"
@@ -51,12 +58,14 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
                 model = _model(solution, problem)
                 predictions = scoring.predict(model, problem.test, telemetry.threads, telemetry.device)
             score = scoring.score(predictions, problem.test.labels, comm)
+    any_compiled = bool(comm.total(compiled)[0])
     if comm.rank > 0:
         gather_rank_reports(telemetry, comm)
         return None
     model = model or _model(solution, problem)
     solution = replace(solution, vectors=None)  # the model has its own copy
-    return encode_model(model, plan.model_path), Report(
+    content = encode_model(model, plan.model_path)
+    report = Report(
         converged=solution.converged,
         ending=solution.ending,
         objective=solution.objective,
@@ -82,6 +91,10 @@ def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Repo
         ],
         seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
     )
+    report.advice = advise(
+        Run(report, plan.solver.settings(), plan.train, telemetry.dear_kernel, any_compiled)
+    )
+    return content, report
 
 
 def _model(solution: Solution, problem: Problem) -> Model:

@@ -57,6 +57,7 @@ def solve(
     merged = merge_twins(dual, shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)
     profile = Profile.of(samples, comm)
+    telemetry.dear_kernel = profile.dear
     budget = Budget.of(shard, profile, settings, comm)
     own = dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1, len(merged.dual.linear)
     groups, ends, counts, stores = comm.stack(np.array([*own, budget.store_rows])).astype(np.int64).T

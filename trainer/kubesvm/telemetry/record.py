@@ -50,6 +50,8 @@ class Telemetry:
     cache_bytes: int = 0
     """The most that the cache held."""
     cache_limit_bytes: int = 0
+    dear_kernel: bool = False
+    """Whether kernel rows are worth caching."""
     _mark: float = field(default_factory=perf_counter)
     _messages: Messages | None = None
     _charged = (0.0, 0.0)
