@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from kubesvm.data.faults import Unavailable
 from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically
 from kubesvm.data.uri import EXAMPLES, locate
@@ -55,14 +56,14 @@ def test_a_url_is_read_and_its_query_is_not_shown(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("head", "get", "cause"),
+    ("head", "get", "kind", "cause"),
     [
-        (403, 403, "the server answered 403 Forbidden"),
-        (200, 503, "the server answered 503 Service Unavailable"),
-        (200, 200, "the server stopped answering before the end"),
+        (403, 403, InputError, "the server answered 403 Forbidden"),
+        (200, 503, Unavailable, "the server answered 503 Service Unavailable"),
+        (200, 200, Unavailable, "the server stopped answering before the end"),
     ],
 )
-def test_a_failed_download_is_explained_without_its_query(head, get, cause):
+def test_a_failed_download_is_explained_without_its_query(head, get, kind, cause):
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
             self.send_response(head if self.command == "HEAD" else get)
@@ -75,7 +76,7 @@ def test_a_failed_download_is_explained_without_its_query(head, get, cause):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/data"
         try:
-            with pytest.raises(InputError, match=f"^cannot read {url}: {cause}$"):
+            with pytest.raises(kind, match=f"^cannot read {url}: {cause}$"):
                 read_whole(f"{url}?token=secret")
         finally:
             server.shutdown()

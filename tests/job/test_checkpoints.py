@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kubesvm.data.folder import LocalFolder
 from kubesvm.job.checkpoint_file import Checkpoint, Damaged, read_checkpoint, write_checkpoint
 from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.checkpoints import Checkpoints, identity
@@ -77,7 +78,7 @@ def display():
 
 @pytest.fixture
 def kept(tmp_path, display):
-    return Checkpoints(tmp_path, IDENTITY, 3, display)
+    return Checkpoints(LocalFolder(tmp_path), IDENTITY, 3, display)
 
 
 def names(folder):
@@ -125,8 +126,8 @@ def test_the_newest_two_are_kept_and_so_is_what_belongs_to_others(tmp_path, kept
         kept.save(snapshot(rounds))
 
     assert names(tmp_path) == ["000001.ckpt", "000002.ckpt", "000005.ckpt", "000006.ckpt", "notes.ckpt"]
-    assert Checkpoints(tmp_path, IDENTITY, 3, display).recover().rounds == 30
-    clear(tmp_path)
+    assert Checkpoints(LocalFolder(tmp_path), IDENTITY, 3, display).recover().rounds == 30
+    clear(LocalFolder(tmp_path))
     assert names(tmp_path) == ["notes.ckpt"]
 
 

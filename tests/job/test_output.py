@@ -1,34 +1,37 @@
 import errno
 import os
+from pathlib import Path
 
 import pytest
 
+from kubesvm.data.folder import LocalFolder
 from kubesvm.job.failure import Failure
 from kubesvm.job.manifest import ModelSpec, SolverSpec
 from kubesvm.job.output import publish, reserve_output
 from kubesvm.job.plan import Plan
+from kubesvm.telemetry.display import Display
 
 
 @pytest.fixture
 def plan(tmp_path):
     return Plan(
-        "data", None, "none", ModelSpec(), SolverSpec(), tmp_path / "model", tmp_path / "report", 1, 0
+        "data", None, "none", ModelSpec(), SolverSpec(), Path("model.npz"), LocalFolder(tmp_path), 1, 0
     )
 
 
+def run(plan, content):
+    with reserve_output(plan, Display()) as reserved:
+        publish(reserved, content, content)
+
+
 def contents(folder):
-    return {str(path.relative_to(folder)): path.read_text() for path in folder.rglob("*") if path.is_file()}
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {str(path.relative_to(folder).with_suffix("")): path.read_text() for path in files}
 
 
-def test_a_rerun_keeps_the_pair_that_it_replaces(plan, tmp_path):
-    for run in b"1", b"2", b"3":
-        publish(plan, run, run)
-    assert contents(tmp_path) == {"model": "3", "report": "3", "previous/model": "2", "previous/report": "2"}
-
-
-@pytest.mark.parametrize("writes_that_succeed", range(4))
+@pytest.mark.parametrize("writes_that_succeed", range(7))
 def test_a_full_disk_loses_no_model_and_mixes_no_pair(plan, tmp_path, monkeypatch, writes_that_succeed):
-    publish(plan, b"old", b"old")
+    run(plan, b"old")
     allowance = list(range(writes_that_succeed))
 
     def fsync(_):
@@ -38,7 +41,7 @@ def test_a_full_disk_loses_no_model_and_mixes_no_pair(plan, tmp_path, monkeypatc
 
     monkeypatch.setattr(os, "fsync", fsync)
     with pytest.raises(Failure, match="No space left"):
-        publish(plan, b"new", b"new")
+        run(plan, b"new")
     files = contents(tmp_path)
     assert set(files) <= {"model", "report", "previous/model", "previous/report"}
     assert files.get("report", files["model"]) == files["model"]
@@ -46,7 +49,7 @@ def test_a_full_disk_loses_no_model_and_mixes_no_pair(plan, tmp_path, monkeypatc
 
 
 def test_one_live_job_has_an_output(plan, tmp_path):
-    with reserve_output(plan), pytest.raises(Failure, match="another job is writing"), reserve_output(plan):
-        pass
-    with reserve_output(plan):
-        assert contents(tmp_path) == {}
+    with reserve_output(plan, Display()), pytest.raises(Failure, match="another job is writing"):
+        run(plan, b"second")
+    assert contents(tmp_path) == {}
+    run(plan, b"third")

@@ -20,7 +20,8 @@ def run(
             "--output",
             "-o",
             metavar="DIR",
-            help="The folder for model.npz and report.json. [default: spec.output, or out/NAME]",
+            help="The folder or bucket path for model.npz and report.json. "
+            "[default: spec.output, or out/NAME]",
         ),
     ] = None,
     ranks: Ranks = None,
@@ -50,8 +51,8 @@ def run(
     from kubesvm.job.plan import Plan, plan_job
 
     def make_plan() -> Plan:
-        if output and scheme(output) not in (None, "pvc"):
-            raise InputError("--output: should be a folder or pvc://CLAIM/path")
+        if output and scheme(output) not in (None, "pvc", "s3", "gs"):
+            raise InputError("--output: should be a folder, or a pvc://, s3:// or gs:// location")
         return plan_job(
             load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, device, STARTED
         )

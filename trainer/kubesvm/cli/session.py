@@ -55,7 +55,7 @@ def train_as_planned(
             spare(manifest)
             _check_ranks(ranks, comm)
             plan = make_plan()
-            spare(plan.train, plan.test, plan.model_path, plan.report_path)
+            spare(plan.train, plan.test, *plan.results)
             if summary and comm.rank == 0:
                 with writing_to(summary):
                     summary.write_bytes(b"")
@@ -72,7 +72,7 @@ def train_as_planned(
         if summary:
             summary.write_bytes(report.summary())
         if not quiet:
-            written = " and ".join(str(path) for path in (plan.model_path, plan.report_path) if path)
+            written = " and ".join(plan.results)
             print_result(*report.lines(), "", *rank_tables(report.ranks), "", printable(f"Wrote {written}"))
 
     def tell(failure: Failure) -> None:

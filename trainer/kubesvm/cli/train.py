@@ -114,7 +114,7 @@ def train(
             model=checked_options(ModelSpec, model_fields, flags | {"type": flags["task"]}),
             solver=checked_options(SolverSpec, solver_fields | {"shrinking": bool(shrinking)}, flags),
             model_path=output_file(model or f"{Path(redacted(data)).name}.model", data),
-            report_path=None,
+            output=None,
             ranks=ranks or 1,
             started=STARTED,
             class_weights=dict(map(_weight, weights or [])),

@@ -1,17 +1,22 @@
-"""The bytes of an input, by offset. A plain file is read only where it is asked for."""
+"""The bytes of an input, by offset. A plain file or object is read only where it is asked for."""
 
 import os
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator
 
+from kubesvm.data.objects import PIECE, Blob
 from kubesvm.data.storage import DECOMPRESSORS, open_layers, reading, suffix
+from kubesvm.data.stores import is_object
 from kubesvm.data.uri import local_path, scheme
 from kubesvm.errors import InputError
 
 _CHUNK = 2**15
 _LOOK_AHEAD = 2**22
 _PROBES, _PROBE_BYTES = 16, 2**10
+_LEAST_SLACK, _MOST_SLACK = 2**12, 2**18
+
+Range = tuple[int, int]
 
 
 class Content(ABC):
@@ -37,13 +42,21 @@ class Content(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def ahead(self, ranges: Iterable[Range]) -> Iterator[Range]:
+        """Yield `ranges`, which ascend, to a caller that reads each of them and a little more."""
+        yield from ranges
+
 
 def open_content(location: str) -> Content:
     with reading(location):
         path = local_path(location)
-        plain = not scheme(location) and suffix(location) not in DECOMPRESSORS
+        if suffix(location) in DECOMPRESSORS:
+            return _Stream(location)
+        if is_object(location):
+            return _Object(location)
         # Files such as those in /proc have content and no size.
-        return _File(location) if plain and path.is_file() and path.stat().st_size else _Stream(location)
+        sized = not scheme(location) and path.is_file() and path.stat().st_size
+        return _File(location) if sized else _Stream(location)
 
 
 class _File(Content):
@@ -79,8 +92,58 @@ class _File(Content):
         os.close(self._descriptor)
 
 
+class _Object(Content):
+    """An uncompressed object in a store. It holds one span of it, which is fetched ahead of its use."""
+
+    size: int
+
+    def __init__(self, location: str) -> None:
+        self._location, self._blob = location, Blob(location)
+        self.size = self._blob.size
+        self._start, self._span = 0, b""
+        self._slack = _LEAST_SLACK
+        """What is fetched beyond a range, for the end of its last line. It grows when it falls short."""
+
+    def read(self, start: int, stop: int) -> bytes:
+        end = self._start + len(self._span)
+        with reading(self._location):
+            if not self._start <= start <= end:
+                self._start, self._span = start, self._blob.fetch(start, stop + self._slack)
+            elif end < min(stop, self.size):
+                self._slack = min(2 * self._slack, _MOST_SLACK)
+                self._span += self._blob.fetch(end, stop + self._slack)
+        return self._span[start - self._start : stop - self._start]
+
+    def ahead(self, ranges: Iterable[Range]) -> Iterator[Range]:
+        groups: list[list[Range]] = []
+        for start, stop in ranges:
+            if groups and start - groups[-1][-1][1] <= 2 * self._slack and stop - groups[-1][0][0] <= PIECE:
+                groups[-1].append((start, stop))
+            else:
+                groups.append([(start, stop)])
+        spans = self._blob.fetch_each((group[0][0], group[-1][1] + self._slack) for group in groups)
+        with reading(self._location):
+            for group, span in zip(groups, spans, strict=True):
+                self._start, self._span = group[0][0], span
+                yield from group
+            self._blob.check_unchanged()
+
+    def advance(self, offset: int) -> bool:
+        return offset < self.size
+
+    def likely_size(self) -> float:
+        return self.size
+
+    def signature(self) -> list[int]:
+        """The checksum is of the store's name for this version."""
+        return [self.size, zlib.crc32(self._blob.version.encode())]
+
+    def close(self) -> None:
+        self._span = b""
+
+
 class _Stream(Content):
-    """Input that is compressed, remote or piped. It is opened once, and passes through a window."""
+    """Input that is compressed, downloaded or piped. It is opened once, and passes through a window."""
 
     def __init__(self, location: str) -> None:
         self._chunks = self._stream(location)

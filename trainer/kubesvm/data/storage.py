@@ -12,10 +12,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
 
+from kubesvm.data.faults import Unavailable, cause, may_pass
+from kubesvm.data.stores import is_object
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+DRAFTS = ".kubesvm-*.tmp"
 
 
 def suffix(location: str) -> str:
@@ -30,7 +33,12 @@ def reading(location: str) -> Iterator[None]:
     except FileNotFoundError as error:
         raise InputError(f"cannot read {redacted(location)}: no such file") from error
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
-        raise InputError(f"cannot read {redacted(location)}: {_cause(error)}") from error
+        raise _verdict(f"cannot read {redacted(location)}", error) from error
+
+
+def _verdict(words: str, error: Exception) -> Exception:
+    """Only a fault that will not pass is bad input, which is never tried again."""
+    return (Unavailable if may_pass(error) else InputError)(f"{words}: {cause(error)}")
 
 
 @contextmanager
@@ -63,6 +71,10 @@ def _open(location: str) -> Any:
         from kubesvm.data.web import open_web
 
         return open_web(location)
+    if is_object(location):
+        from kubesvm.data.objects import BlobStream
+
+        return BlobStream(location)
     import fsspec
 
     try:
@@ -72,19 +84,15 @@ def _open(location: str) -> Any:
     return filesystem.open(path, "rb")
 
 
-def _cause(error: Exception) -> str:
-    return str(getattr(error, "strerror", None) or error)
-
-
 @contextmanager
-def writing_to(path: Path) -> Iterator[None]:
-    """Name `path` in the error if anything in this context cannot be written."""
+def writing_to(place: object) -> Iterator[None]:
+    """Name `place` in the error if anything in this context cannot be written."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write {path}: {_cause(error)}") from error
+        raise _verdict(f"cannot write {place}", error) from error
 
 
 def is_stream(path: Path) -> bool:
@@ -92,8 +100,12 @@ def is_stream(path: Path) -> bool:
     return path.parent in (Path("/dev"), Path("/dev/fd")) or path.is_fifo() or path.is_char_device()
 
 
+def draft_name() -> str:
+    return DRAFTS.replace("*", secrets.token_hex(6))
+
+
 def _draft_of(path: Path) -> Path:
-    return path.resolve().with_name(f".kubesvm-{secrets.token_hex(6)}.tmp")
+    return path.resolve().with_name(draft_name())
 
 
 def check_writable(path: Path) -> None:
@@ -108,8 +120,8 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def write_atomically(path: Path) -> Iterator[BinaryIO]:
-    """Give a file that takes the place of `path`, complete and on disk, if the context ends well."""
+def write_atomically(path: Path, guard: Callable[[], None] = lambda: None) -> Iterator[BinaryIO]:
+    """Give a file that takes the place of `path`, complete and on disk, if the context and `guard` pass."""
     if is_stream(path):
         with path.open("ab") as stream:
             yield stream
@@ -122,6 +134,7 @@ def write_atomically(path: Path) -> Iterator[BinaryIO]:
             yield stream
             stream.flush()
             os.fsync(stream.fileno())
+        guard()
         draft.replace(path.resolve())
     finally:
         draft.unlink(missing_ok=True)

@@ -95,7 +95,7 @@ class Text(Source):
         try:
             content = self._opened()
             own.signature = content.signature()
-            for start, stop in own_ranges(content, shares, rank):
+            for start, stop in content.ahead(own_ranges(content, shares, rank)):
                 if text := block_text(content, start, stop):
                     own.blocks.append((start, rank, *parser.add(text)))
             own.signature = own.signature or content.signature()

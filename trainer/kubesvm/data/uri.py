@@ -12,6 +12,8 @@ EXAMPLES = ("example://digits", "example://breast-cancer")
 CLAIM_NAME = "[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+_LOGIN = r"[^/?]*|[^/?:\[]*:(?!\d*([/?]|$)).*"
+"""A password may hold a slash, as AWS's keys do, so what follows a colon and is no port counts as one."""
 
 
 class ClaimPath(NamedTuple):
@@ -56,4 +58,4 @@ def locate(uri: str, volumes: Mapping[str, Path]) -> str:
 
 def redacted(uri: str) -> str:
     """Drop a URL's password and query, which may hold credentials, so that it can be shown."""
-    return re.sub(r"(?<=://)[^/]*@|\?.*", "", uri) if scheme(uri) else uri
+    return re.sub(rf"(?<=://)({_LOGIN})@|\?.*", "", uri) if scheme(uri) else uri

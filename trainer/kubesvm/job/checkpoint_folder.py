@@ -1,48 +1,34 @@
 """The folder that holds a job's checkpoints. Only rank 0 touches it, and only files with these names."""
 
-import os
 import re
 from contextlib import suppress
-from pathlib import Path
+
+from kubesvm.data.folder import Folder
 
 _NAME = re.compile(r"[0-9]+\.ckpt")
-_DRAFTS = ".kubesvm-*.tmp"  # as `write_atomically` names them
 
 
-def checkpoint_files(folder: Path) -> list[Path]:
-    """Return them from the newest to the oldest."""
-    found = [path for path in folder.glob("*.ckpt") if _NAME.fullmatch(path.name)]
-    return sorted(found, key=lambda path: int(path.stem), reverse=True)
+def _number(name: str) -> int:
+    return int(name.removesuffix(".ckpt"))
 
 
-def next_file(folder: Path) -> Path:
-    folder.mkdir(exist_ok=True)
-    newest = max((int(path.stem) for path in checkpoint_files(folder)), default=0)
-    return folder / f"{newest + 1:06d}.ckpt"
+def checkpoint_files(folder: Folder) -> list[str]:
+    """Return their names, from the newest to the oldest."""
+    return sorted(filter(_NAME.fullmatch, folder.names()), key=_number, reverse=True)
 
 
-def sync(folder: Path) -> None:
-    """Put the folder's names on disk, where its file system can."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    with suppress(OSError):
-        os.fsync(descriptor)
-    os.close(descriptor)
+def next_file(folder: Folder) -> str:
+    return f"{max(map(_number, checkpoint_files(folder)), default=0) + 1:06d}.ckpt"
 
 
-def remove(*paths: Path) -> None:
+def remove(folder: Folder, *names: str) -> None:
     """A file that cannot be removed only takes room."""
-    for path in paths:
+    for name in names:
         with suppress(OSError):
-            path.unlink()
+            folder.remove(name)
 
 
-def remove_drafts(folder: Path) -> None:
-    remove(*folder.glob(_DRAFTS))
-
-
-def clear(folder: Path) -> None:
+def clear(folder: Folder) -> None:
     """Remove every checkpoint, and the folder if nothing else is in it."""
-    with suppress(OSError):
-        remove(*checkpoint_files(folder))
-        remove_drafts(folder)
-        folder.rmdir()
+    remove(folder, *checkpoint_files(folder))
+    folder.tidy()

@@ -1,15 +1,15 @@
 """Which checkpoint a job may resume from, and which it keeps."""
 
-from contextlib import suppress
 from dataclasses import asdict
-from pathlib import Path
 
 import numpy as np
 from pydantic import JsonValue
 
-from kubesvm.data.storage import write_atomically
+from kubesvm.data.faults import cause, may_pass
+from kubesvm.data.folder import Folder
 from kubesvm.job.checkpoint_file import Checkpoint, Damaged, TooNew, read_checkpoint, write_checkpoint
-from kubesvm.job.checkpoint_folder import checkpoint_files, next_file, remove, remove_drafts, sync
+from kubesvm.job.checkpoint_folder import checkpoint_files, next_file, remove
+from kubesvm.job.failure import Failure
 from kubesvm.job.plan import Plan
 from kubesvm.model.kernel import Kernel
 from kubesvm.solver.checkpointing import Snapshot
@@ -35,48 +35,50 @@ def identity(plan: Plan, kernel: Kernel, fingerprint: str) -> dict[str, JsonValu
 class Checkpoints:
     """One job's checkpoints, on `rows` rows with a variable each. Those of other jobs are left alone."""
 
-    def __init__(self, folder: Path, identity: dict[str, JsonValue], rows: int, display: Display) -> None:
+    def __init__(self, folder: Folder, identity: dict[str, JsonValue], rows: int, display: Display) -> None:
         self._folder, self._identity, self._rows, self._display = folder, identity, rows, display
-        self._own: list[Path] = []
+        self._own: list[str] = []
         """From the newest to the oldest."""
-        self._damaged: list[Path] = []
+        self._damaged: list[str] = []
         self.rounds: int | None = None
         """The round of the newest."""
 
     def recover(self) -> Snapshot | None:
         """Return the newest snapshot that is this job's, and report every file that is not usable."""
         newest = None
-        with suppress(OSError):  # a folder that cannot be listed is reported when it is written
-            remove_drafts(self._folder)
-            for path in checkpoint_files(self._folder):
-                if snapshot := self._read(path):
-                    self._own.append(path)
+        try:
+            self._folder.tidy()
+            for name in checkpoint_files(self._folder):
+                if snapshot := self._read(name):
+                    self._own.append(name)
                     newest = newest or snapshot
+        except OSError as error:  # a folder that can never be listed is reported when it is written
+            if may_pass(error):  # starting afresh would throw the work away
+                raise Failure(f"cannot read the checkpoints in {self._folder}: {cause(error)}") from error
         if newest:
             self.rounds = newest.rounds
-            self._display.note(f"Resuming at round {newest.rounds:,} from {self._own[0]}")
+            self._display.note(f"Resuming at round {newest.rounds:,} from {self._folder / self._own[0]}")
         return newest
 
     def save(self, snapshot: Snapshot) -> None:
         """Training is worth more than its checkpoint, so a failure is only a warning."""
         try:
-            path = next_file(self._folder)
-            with write_atomically(path) as stream:
+            name = next_file(self._folder)
+            with self._folder.writing(name) as stream:
                 write_checkpoint(Checkpoint(self._identity, snapshot), stream)
-            sync(self._folder)
         except OSError as error:
-            self._display.warn(f"cannot write a checkpoint in {self._folder}: {error.strerror or error}")
+            self._display.warn(f"cannot write a checkpoint in {self._folder}: {cause(error)}")
             return
         self.rounds = snapshot.rounds
-        self._own.insert(0, path)
-        remove(*self._own[_KEPT:], *self._damaged)
+        self._own.insert(0, name)
+        remove(self._folder, *self._own[_KEPT:], *self._damaged)
         self._own, self._damaged = self._own[:_KEPT], []
 
-    def _read(self, path: Path) -> Snapshot | None:
+    def _read(self, name: str) -> Snapshot | None:
         try:
-            checkpoint = read_checkpoint(path.read_bytes())
+            checkpoint = read_checkpoint(self._folder.read(name))
             theirs, ours = checkpoint.identity, self._identity
-            if differences := [name for name in ours | theirs if theirs.get(name) != ours.get(name)]:
+            if differences := [key for key in ours | theirs if theirs.get(key) != ours.get(key)]:
                 fault = f"it is from other data or settings ({', '.join(differences)})"
             elif len(checkpoint.snapshot.sums) == self._rows and np.array_equal(
                 checkpoint.snapshot.rows, np.arange(self._rows)
@@ -85,11 +87,13 @@ class Checkpoints:
             else:
                 raise Damaged("its rows are not the data's")
         except Damaged as error:
-            self._damaged.append(path)
+            self._damaged.append(name)
             fault = f"it is damaged ({error})"
         except TooNew as error:
             fault = str(error)
         except OSError as error:
-            fault = f"it cannot be read ({error.strerror or error})"
-        self._display.warn(f"the checkpoint {path} is not used: {fault}")
+            if may_pass(error):
+                raise
+            fault = f"it cannot be read ({cause(error)})"
+        self._display.warn(f"the checkpoint {self._folder / name} is not used: {fault}")
         return None

@@ -2,8 +2,8 @@
 
 from contextlib import ExitStack
 
-from kubesvm.job.checkpoint_folder import clear
-from kubesvm.job.output import publish, reserve_output
+from kubesvm.data.stores import reading_from
+from kubesvm.job.output import clean_up, publish, reserve_output
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import Report
 from kubesvm.job.stopping import ignore_signals
@@ -18,18 +18,18 @@ def execute(plan: Plan, comm: Communicator, display: Display) -> Report | None:
     def work() -> tuple[bytes, Report] | None:
         from kubesvm.job.training import train  # slow to import, and a launcher never needs it
 
-        return train(plan, comm, display if comm.rank == 0 else Display())
+        with reading_from(plan.endpoints):
+            return train(plan, comm, display if comm.rank == 0 else Display())
 
     with ExitStack() as stack:
         with together(comm):
             if comm.rank == 0:
-                stack.enter_context(reserve_output(plan))
+                plan = stack.enter_context(reserve_output(plan, display))
         results = interruptibly(work)
         if results is None:
             return None
         model, report = results
         publish(plan, model, report.encode())
         ignore_signals()
-        if folder := plan.checkpoint_folder:
-            clear(folder)
+        clean_up(plan)
     return report

@@ -1,79 +1,97 @@
 """Where a run's results go. Only rank 0 writes."""
 
-import fcntl
-import os
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 
-from kubesvm.data.storage import check_writable, write_atomically, writing_to
-from kubesvm.job.failure import Failure
-from kubesvm.job.plan import Plan
+from kubesvm.data.faults import Unavailable, cause
+from kubesvm.data.folder import Folder
+from kubesvm.data.storage import check_writable, reading, write_atomically, writing_to
+from kubesvm.errors import InputError
+from kubesvm.job.access import StorageSpec
+from kubesvm.job.attempt import this_attempt
+from kubesvm.job.checkpoint_folder import clear
+from kubesvm.job.failure import Failure, silence_limit
+from kubesvm.job.lease import Lease
+from kubesvm.job.plan import MODEL, REPORT, Plan, endpoints_of, output_folder
+from kubesvm.telemetry.display import Display
 
 PREVIOUS = "previous"
+_PATIENCE = 120.0
+"""For how many seconds each step of publishing waits for a store that is unavailable."""
 
 
 @contextmanager
-def reserve_output(plan: Plan) -> Iterator[None]:
-    """Fail now if the results could not be written later, and keep other jobs out of a job's folder."""
-    with ExitStack() as stack:
-        if plan.report_path:
-            folder = plan.report_path.parent
-            with writing_to(folder):
-                folder.mkdir(parents=True, exist_ok=True)
-                stack.enter_context(_locked(folder))
-                if plan.model_path.is_file():
-                    (folder / PREVIOUS).mkdir(exist_ok=True)
-                    check_writable(folder / PREVIOUS / plan.model_path.name)
-            check_writable(plan.report_path)
+def reserve_output(plan: Plan, display: Display) -> Iterator[Plan]:
+    """Fail now if the results could not be written later, and keep other jobs out of a job's folder.
+
+    Give the plan with its lease.
+    """
+    if (folder := plan.output) is None:
         check_writable(plan.model_path)
-        yield
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """The kernel drops the lock when the process ends, so a dead job never blocks a rerun."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise Failure(
-                f"another job is writing to {folder}; wait for it, or choose another output"
-            ) from None
-        except OSError:
-            pass  # this file system has no locks
-        yield
-    finally:
-        os.close(descriptor)
+        yield plan
+        return
+    with ExitStack() as stack:
+        with writing_to(folder):
+            folder.prepare(REPORT, MODEL)
+            lease = stack.enter_context(Lease(folder, this_attempt(), silence_limit(), display))
+            if MODEL in folder.names(MODEL):
+                (folder / PREVIOUS).prepare(MODEL)
+        yield replace(plan, lease=lease)
 
 
 def publish(plan: Plan, model: bytes, report: bytes) -> None:
     """Put the results in place. Wherever this is cut off, a report never sits beside another's model."""
     try:
-        if plan.report_path is None:
+        if plan.lease is None:
             with write_atomically(plan.model_path) as model_file:
                 model_file.write(model)
             return
-        if plan.model_path.is_file():
-            _keep_previous(plan.model_path, plan.report_path)
-        with (
-            write_atomically(plan.report_path) as report_file,
-            write_atomically(plan.model_path) as model_file,
-        ):
+        folder = plan.lease.guarded(_PATIENCE)
+        _keep_previous(folder)
+        with folder.writing(REPORT) as report_file, folder.writing(MODEL) as model_file:
             for file, content in (model_file, model), (report_file, report):
                 file.write(content)
                 file.flush()
-            plan.report_path.unlink(missing_ok=True)
+            folder.remove(REPORT)
     except OSError as error:
-        raise Failure(f"cannot write {plan.model_path}: {error.strerror or error}") from error
+        raise Failure(f"cannot write {plan.results[0]}: {cause(error)}") from error
 
 
-def _keep_previous(model_path: Path, report_path: Path) -> None:
-    folder = model_path.parent / PREVIOUS
-    folder.mkdir(exist_ok=True)
-    (folder / report_path.name).unlink(missing_ok=True)
-    for path in filter(Path.is_file, (model_path, report_path)):
-        with path.open("rb") as original, write_atomically(folder / path.name) as copy:
-            shutil.copyfileobj(original, copy)
+def _keep_previous(folder: Folder) -> None:
+    if (model := folder.read_if_any(MODEL)) is None:
+        return
+    previous, report = folder / PREVIOUS, folder.read_if_any(REPORT)
+    if report is None and previous.read_if_any(MODEL) == model:
+        return  # a run kept this pair, and was then cut off
+    previous.remove(REPORT)
+    for name, content in (MODEL, model), (REPORT, report):
+        if content is not None:
+            with previous.writing(name) as copy:
+                copy.write(content)
+
+
+def clean_up(plan: Plan) -> None:
+    """Remove what a published run no longer needs. What stays only takes room."""
+    with suppress(OSError, Failure):
+        if folder := plan.checkpoint_folder:
+            clear(folder)
+        if plan.lease:
+            plan.lease.forget_attempts()
+
+
+def read_published(location: str, storage: StorageSpec) -> dict[str, bytes]:
+    """Return the model and the report in an output folder, by their names."""
+    folder = output_folder(location, endpoints_of(storage))
+
+    def read(name: str) -> bytes:
+        try:
+            with reading(str(folder / name)):
+                return folder.read(name)
+        except Unavailable as error:
+            raise InputError(str(error)) from None
+
+    report, model = read(REPORT), read(MODEL)
+    if read(REPORT) != report:
+        raise InputError(f"a job published to {folder} while it was read; try again")
+    return {MODEL: model, REPORT: report}

@@ -4,12 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from kubesvm.data.folder import Folder, LocalFolder, open_folder
 from kubesvm.data.storage import is_stream
-from kubesvm.data.uri import local_path, locate
+from kubesvm.data.stores import Endpoints
+from kubesvm.data.uri import locate, redacted, scheme
 from kubesvm.errors import InputError
+from kubesvm.job.access import StorageSpec
+from kubesvm.job.lease import Lease
 from kubesvm.job.manifest import ModelSpec, Scale, SolverSpec, SVMTrainingJob
 from kubesvm.model.device import DeviceName
 from kubesvm.solver.settings import Settings
+
+MODEL, REPORT = "model.npz", "report.json"
 
 
 @dataclass(frozen=True)
@@ -22,8 +28,9 @@ class Plan:
     model: ModelSpec
     solver: SolverSpec
     model_path: Path
-    report_path: Path | None
-    """Set if the model's folder is a job's output, which is made, locked and published as a whole."""
+    """Its suffix decides the format. With an `output`, it is only the file's name there."""
+    output: Folder | None
+    """A job's folder, which is made, leased and published as a whole."""
     ranks: int
     started: float
     """When the command started, in seconds of `time.time`."""
@@ -31,6 +38,9 @@ class Plan:
     """The factor on C for each label that has one."""
     devices: tuple[DeviceName, ...] = ("cpu",)
     """One for each rank, or one for all."""
+    endpoints: Endpoints = field(default_factory=Endpoints)
+    lease: Lease | None = None
+    """Set on rank 0 while it holds `output`."""
 
     def settings(self, rank: int, ranks: int) -> Settings:
         """Return the solver's settings on one of so many ranks."""
@@ -42,13 +52,30 @@ class Plan:
         return replace(self.solver.settings(), device=self.devices[rank % len(self.devices)])
 
     @property
-    def checkpoint_folder(self) -> Path | None:
+    def results(self) -> list[str]:
+        """The locations of the model and of the report, if there is one."""
+        return (
+            [str(self.output / name) for name in (MODEL, REPORT)] if self.output else [str(self.model_path)]
+        )
+
+    @property
+    def checkpoint_folder(self) -> Folder | None:
         """It is beside the model. A model that goes to a stream has no such place."""
-        if self.report_path:
-            return self.model_path.with_name("checkpoints")
+        if self.output:
+            return (self.lease.guarded() if self.lease else self.output) / "checkpoints"
         if is_stream(self.model_path):
             return None
-        return self.model_path.with_name(f"{self.model_path.name}.checkpoints")
+        return LocalFolder(self.model_path.with_name(f"{self.model_path.name}.checkpoints"))
+
+
+def endpoints_of(storage: StorageSpec) -> Endpoints:
+    return Endpoints(storage.s3.endpoint, storage.s3.region, storage.gcs.endpoint)
+
+
+def output_folder(location: str, endpoints: Endpoints) -> Folder:
+    if scheme(location) not in (None, "s3", "gs"):
+        raise InputError(f"{redacted(location)}: should be a folder, s3://BUCKET/path or gs://BUCKET/path")
+    return open_folder(location, endpoints)
 
 
 def plan_job(
@@ -61,7 +88,8 @@ def plan_job(
 ) -> Plan:
     """`output`, `ranks` and `device` override the manifest's."""
     spec = job.spec
-    folder = local_path(locate(output or spec.output or f"out/{job.metadata.name or 'job'}", volumes))
+    location = locate(output or spec.output or f"out/{job.metadata.name or 'job'}", volumes)
+    endpoints = endpoints_of(spec.storage)
     ranks, devices = (
         ranks or spec.ranks,
         tuple(pool.device for pool in spec.workers for _ in range(pool.replicas)),
@@ -74,9 +102,10 @@ def plan_job(
         scale=spec.data.scale,
         model=spec.model,
         solver=spec.solver,
-        model_path=folder / "model.npz",
-        report_path=folder / "report.json",
+        model_path=Path(MODEL),
+        output=output_folder(location, endpoints),
         ranks=ranks,
         started=started,
         devices=devices,
+        endpoints=endpoints,
     )

@@ -30,7 +30,7 @@ def solve_resumably(
     checkpointing = Checkpointing(
         save=kept.save if kept else lambda _: None,
         interval=plan.solver.checkpoint_seconds or math.inf,
-        stop_wanted=lambda: WISH.signal > 0,
+        stop_wanted=lambda: WISH.signal > 0 or bool(plan.lease and plan.lease.lost),
         resume=resume,
     )
 
@@ -46,7 +46,8 @@ def solve_resumably(
             problem.dual, problem.shard, problem.kernel, settings, comm, telemetry, checkpointing
         )
     except Paused:
-        cause = stopped_by(int(comm.stack(np.array([WISH.signal])).max()))
+        number = int(comm.stack(np.array([WISH.signal])).max())
+        cause = stopped_by(number) if number else f"another job has taken over {plan.output}"
         outcome = "no checkpoint could be written"
         if kept and kept.rounds is not None:
             outcome = f"{folder} holds a checkpoint of round {kept.rounds:,}. Run the job again to resume."
