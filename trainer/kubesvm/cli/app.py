@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from kubesvm.cli.predict import predict
+from kubesvm.cli.report import report
 from kubesvm.cli.run import run
+from kubesvm.cli.speedup import speedup
 from kubesvm.cli.train import spell_out_weights, train
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in run, train, predict:
+for command in run, train, predict, speedup, report:
     app.command(no_args_is_help=True)(command)
 
 

@@ -1,0 +1,1 @@
+"""Speed-up studies, and pictures of finished runs."""

@@ -1,0 +1,57 @@
+"""What the pictures share. Importing this says how to install matplotlib, if it is missing."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from kubesvm.data.storage import write_atomically, writing_to
+from kubesvm.errors import InputError
+from kubesvm.telemetry.display import printable
+
+try:
+    from matplotlib import style
+    from matplotlib.figure import Figure
+except ImportError as error:
+    raise InputError("drawing needs matplotlib: pip install 'kubesvm[plot]'") from error
+
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+"""Okabe and Ito's, which the colour-blind can tell apart."""
+GREY = "#555555"
+
+_STYLE = {
+    "text.parse_math": False,  # a user's `$` is a dollar sign
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.12,
+    "grid.color": "#E6E6E6",
+    "legend.frameon": False,
+    "savefig.dpi": 140,
+}
+_WIDTH = 11.0
+
+
+def new_figure(height: float, title: str) -> Figure:
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+    figure.suptitle(title, x=0.011, ha="left", fontsize=12, linespacing=1.5)
+    return figure
+
+
+def label(text: str, width: int) -> str:
+    """Return a user's text on one line, with its middle left out if it is too long."""
+    text = printable(text).replace("\n", " ")
+    return text if len(text) <= width else f"{text[: width // 3]}…{text[width // 3 + 1 - width :]}"
+
+
+def save(draw: Callable[[], Figure], path: Path) -> None:
+    """The user's own matplotlib settings are set aside, since they may send text through TeX."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = draw()
+        with writing_to(path), write_atomically(path) as file:
+            figure.savefig(file, format="png")
