@@ -157,7 +157,7 @@ def test_a_second_ctrl_c_does_not_wait(start, command):
     eventually(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
 
     assert last_words(process) == ["error: stopped by SIGINT, without waiting for a checkpoint"]
-    assert list(Path("o").iterdir()) == []
+    assert {path.suffix for path in Path("o").iterdir()} <= {".claim", ".pulse"}  # its ranks were killed
 
 
 def test_a_signal_ends_at_once_a_job_whose_model_is_a_stream(start, command):

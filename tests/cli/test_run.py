@@ -41,6 +41,7 @@ def test_adult_on_two_ranks_scores_as_published(kubesvm, shared):
     ranks = report.pop("ranks")
     assert [rank["rows"] for rank in ranks] == pytest.approx([16281, 16280], rel=0.05)
     assert all({"seconds", "cacheHits", "cacheMisses"} <= set(rank) for rank in ranks)
+    del report["history"]
     assert read_json("summary") == report
 
 

@@ -44,7 +44,7 @@ def fetched(monkeypatch):
     """The size of each range that is downloaded."""
     sizes, fetch = [], objects.Blob.fetch
     monkeypatch.setattr(objects.Blob, "fetch", lambda *args: sizes.append(len(got := fetch(*args))) or got)
-    monkeypatch.setattr(blocks, "BLOCKS_EACH", 8)
+    monkeypatch.setattr(blocks, "BLOCKS_EACH", 64)
     return sizes
 
 

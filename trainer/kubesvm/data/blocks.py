@@ -13,7 +13,7 @@ from kubesvm.data import svmlight
 from kubesvm.data.content import Content
 
 BLOCKS_EACH = 256
-"""The blocks that a round deals to the average reader. Its share is met to within one of them."""
+"""The blocks that a round deals to the average reader. Its share is met to within one run of them."""
 
 _FIRST_ROUND = 16
 """The most of a stream that the first round covers, in full blocks. It is read ahead, to learn its size."""
@@ -36,7 +36,8 @@ def own_ranges(content: Content, shares: Vector, rank: int) -> Iterator[tuple[in
     unknown, each round covers as much as all before it.
     """
     count = BLOCKS_EACH * len(shares)
-    own = deal(count, shares, rank).tolist()
+    runs = deal(count // content.run, shares, rank).tolist()
+    own = [run * content.run + step for run in runs for step in range(content.run)]
     if len(shares) == 1:
         known = count * svmlight.BLOCK  # nothing is gained from smaller blocks
     else:

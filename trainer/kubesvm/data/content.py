@@ -22,6 +22,8 @@ Range = tuple[int, int]
 class Content(ABC):
     size: int | None = None
     """The number of bytes, where every reader knows it from the start."""
+    run = 1
+    """How many neighbouring blocks go to one reader."""
 
     @abstractmethod
     def read(self, start: int, stop: int) -> bytes:
@@ -96,6 +98,7 @@ class _Object(Content):
     """An uncompressed object in a store. It holds one span of it, which is fetched ahead of its use."""
 
     size: int
+    run = 8  # a request costs a store about as much for a few kilobytes as for a few megabytes
 
     def __init__(self, location: str) -> None:
         self._location, self._blob = location, Blob(location)

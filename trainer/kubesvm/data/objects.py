@@ -9,8 +9,10 @@ from typing import Any
 from kubesvm.data.faults import Unavailable
 from kubesvm.data.stores import CONNECTIONS, find_object
 
-PIECE = 2**21
-"""The most that one request should ask for. `CONNECTIONS` of them are in memory at a time."""
+PIECE = 2**23
+"""The most that one request should ask for."""
+
+_AHEAD = 4 * PIECE
 
 
 class Blob:
@@ -37,10 +39,13 @@ class Blob:
     def fetch_each(self, ranges: Iterable[tuple[int, int]]) -> Generator[bytes, None, None]:
         pool = ThreadPoolExecutor(CONNECTIONS)
         pending: deque[Future[bytes]] = deque()
+        sizes: deque[int] = deque()
         try:
             for start, stop in ranges:
                 pending.append(pool.submit(self.fetch, start, stop))
-                if len(pending) == CONNECTIONS:
+                sizes.append(stop - start)
+                while len(pending) == CONNECTIONS or sum(sizes) >= _AHEAD:
+                    sizes.popleft()
                     yield pending.popleft().result()
             while pending:
                 yield pending.popleft().result()
