@@ -84,28 +84,49 @@ def tls(tmp_path_factory, missing):
     return SimpleNamespace(authority=folder / "ca.crt", pair=(folder / "server.crt", folder / "server.key"))
 
 
-@pytest.fixture(scope="package")
-def s3_server(_no_cloud, tls, missing):
-    """SeaweedFS, with the buckets `bucket` and `public`."""
-    weed = seaweed.find_weed() or missing("SeaweedFS is not installed; run tests/storage/install.sh")
+def pytest_collection_modifyitems(items):
+    """The tests that need no S3 run while the server warms up."""
+
+    def needs_s3(item):
+        return "s3" in item.fixturenames or (
+            hasattr(item, "callspec") and item.callspec.params.get("place") == "s3"
+        )
+
+    slots = [at for at, item in enumerate(items) if item.path.parent == Path(__file__).parent]
+    for at, item in zip(slots, sorted((items[at] for at in slots), key=needs_s3), strict=True):
+        items[at] = item
+
+
+@pytest.fixture(scope="package", autouse=True)
+def weed(_no_cloud, tls):
+    """The ports of a running SeaweedFS, if it is installed."""
+    if not (program := seaweed.find_weed()):
+        yield None
+        return
     with ExitStack() as stack:
         probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(seaweed.PORTS)]
         ports = [probe.getsockname()[1] for probe in probes]
     with tempfile.TemporaryDirectory() as name, Path(name, "log").open("w") as log:
-        words = seaweed.server_command(weed, Path(name), "127.0.0.1", ports, tls.pair)
+        words = seaweed.server_command(program, Path(name), "127.0.0.1", ports, tls.pair)
         with subprocess.Popen(words, cwd=name, stdout=log, stderr=log) as process:
             try:
-                eventually(lambda: process.poll() is not None or all(map(_listening, ports[:2])))
+                # Until it listens, another test could be given one of its ports.
+                eventually(lambda: process.poll() is not None or all(map(_listening, ports)))
                 assert process.poll() is None, Path(name, "log").read_text()
-                plain = f"http://127.0.0.1:{ports[0]}"
-                yield SimpleNamespace(
-                    plain=plain, secure=f"https://127.0.0.1:{ports[1]}", files=_admin(plain)
-                )
+                yield ports
             finally:
                 process.kill()
                 for port in ports:  # it has no option for the place of these
                     for path in Path("/tmp").glob(f"seaweedfs-*-grpc-{port}.sock"):
                         path.unlink()
+
+
+@pytest.fixture(scope="package")
+def s3_server(weed, missing):
+    """Its two addresses, and an independent client of its one bucket."""
+    ports = weed or missing("SeaweedFS is not installed; run tests/storage/install.sh")
+    plain = f"http://127.0.0.1:{ports[0]}"
+    return SimpleNamespace(plain=plain, secure=f"https://127.0.0.1:{ports[1]}", files=_admin(plain))
 
 
 def _listening(port):
@@ -118,8 +139,7 @@ def _admin(endpoint):
 
     key, secret = seaweed.keys("admin").values()
     files = s3fs.S3FileSystem(endpoint_url=endpoint, key=key, secret=secret, use_listings_cache=False)
-    for bucket in BUCKET, seaweed.PUBLIC:
-        files.mkdir(bucket)
+    files.mkdir(BUCKET)
     return files
 
 

@@ -12,8 +12,8 @@ PORTS = 9
 ACTIONS = {"admin": ["Admin"], "writer": ["Read", "List", "Write"], "reader": ["Read", "List"]}
 """Only `admin` can make a bucket."""
 
-PUBLIC = "public"
-"""The name of a bucket that anybody may read, once it is made."""
+PUBLIC = "bucket/public"
+"""Anybody may read what is under this."""
 
 
 def find_weed() -> str | None:
@@ -33,13 +33,14 @@ def server_command(
 
     S3 is served at `address`: plainly on the first port, and on the second with `tls`, a certificate and
     its key. The server's other parts listen on loopback. `folder` holds sockets, so its name must be short.
+    For its first 15 seconds it holds back every upload but one.
     """
     identities = [
         {"name": user, "actions": actions, "credentials": [{"accessKey": key, "secretKey": secret}]}
         for user, actions in ACTIONS.items()
         for key, secret in [keys(user).values()]
     ]
-    identities.append({"name": "anonymous", "actions": [f"Read:{PUBLIC}", f"List:{PUBLIC}"]})
+    identities.append({"name": "anonymous", "actions": [f"Read:{PUBLIC}/*"]})
     (folder / "s3.json").write_text(json.dumps({"identities": identities}))
     plain, secure, *others = ports
     listeners = [f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")]
@@ -48,7 +49,6 @@ def server_command(
         "ip": "127.0.0.1",
         "ip.bind": "127.0.0.1",
         "master.telemetry": "false",
-        "master.raftHashicorp": "true",
         "master.heartbeatInterval": "100ms",
         "master.electionTimeout": "200ms",
         "master.volumeSizeLimitMB": 256,

@@ -21,7 +21,7 @@ from kubesvm.job.output import reserve_output
 from kubesvm.telemetry.display import Display
 from tests.storage.conftest import serving
 from tests.storage.fake_gcs import FakeGcs
-from tests.storage.seaweed import keys
+from tests.storage.seaweed import PUBLIC, keys
 from tests.storage.test_guards import plan_for
 
 TEXT = b"1 1:2\n-1 2:3\n"
@@ -70,10 +70,11 @@ def test_keys_that_cannot_write_are_bad_input_before_training(s3, environment, v
     assert cause in message
 
 
-def test_with_no_credentials_only_a_public_bucket_is_read(s3, environment):
-    s3.files.pipe({"public/data": TEXT, "bucket/data": TEXT})
+def test_with_no_credentials_only_what_is_public_is_read(s3, environment):
+    for folder in PUBLIC, "bucket":
+        s3.files.pipe(f"{folder}/data", TEXT)
     environment(**NO_KEYS)
-    assert rows("s3://public/data", s3.plain) == 2
+    assert rows(f"s3://{PUBLIC}/data", s3.plain) == 2
     assert failure(rows, "s3://bucket/data", s3.plain) == (
         BAD_INPUT,
         "cannot read s3://bucket/data: the server answered 403 Forbidden, and no credentials were found",

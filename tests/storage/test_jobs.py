@@ -41,7 +41,7 @@ def test_a_job_is_stopped_and_killed_and_resumes_on_two_ranks(place, start, comm
     process.wait()
 
     monkeypatch.setenv("KUBESVM_ATTEMPT", "uid/2")
-    kubesvm("run", job, "--ranks", 2)
+    assert f"Wrote {place.location}/model.npz" in kubesvm("run", job, "--ranks", 2).stdout
     report = json.loads(published(place)[1])
     assert (report["resumedAtRound"], report["converged"]) == (number_after("round", message), True)
     assert (len(report["ranks"]), place.files()) == (2, ["data", *PAIR])
@@ -50,7 +50,8 @@ def test_a_job_is_stopped_and_killed_and_resumes_on_two_ranks(place, start, comm
 @pytest.mark.parametrize("place", ["gs"], indirect=True)
 def test_a_bucket_gets_the_model_that_a_folder_gets(place, kubesvm):
     job = job_in(place)
-    assert f"Wrote {place.location}/to/model.npz" in kubesvm("run", job, "-o", f"{place.location}/to/").stdout
+    result = kubesvm("run", job, "-o", f"{place.location}/to/", "-q")
+    assert result.stdout + result.stderr == ""
     kubesvm("run", manifest(**read_json(job)["spec"] | {"data": {"train": "data"}, "output": "o"}))
     assert published(place, "to")[0] == Path("o/model.npz").read_bytes()
 
