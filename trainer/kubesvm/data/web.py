@@ -24,7 +24,7 @@ async def new_session(context: ssl.SSLContext, **options: Any) -> aiohttp.Client
 
 @cache
 def _filesystem(_bundle: str | None) -> Any:
-    options = {"context": trust.tls_context(), "timeout": TIMEOUT}
+    options = {"context": trust.tls_context(), "timeout": TIMEOUT, "raise_for_status": True}
     return fsspec.filesystem("http", get_client=new_session, client_kwargs=options, skip_instance_cache=True)
 
 
