@@ -3,8 +3,9 @@ ARG BASE=debian:bookworm-slim
 FROM ${BASE} AS common
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates python3 python3-venv \
-    && rm -rf /var/lib/apt/lists/* \
+    && apt-get install --yes --no-install-recommends \
+        ca-certificates libnss-wrapper openssh-client openssh-server python3 python3-venv \
+    && rm -rf /var/lib/apt/lists/* /etc/ssh/ssh_host_* \
     && useradd --uid 65532 --user-group --no-create-home --home-dir /tmp kubesvm \
     && python3 -m venv /opt/kubesvm
 ENV PATH=/opt/kubesvm/bin:/usr/sbin:/usr/bin:/sbin:/bin PIP_NO_CACHE_DIR=1 PYTHONUNBUFFERED=1
@@ -16,12 +17,15 @@ RUN --mount=type=secret,id=pip-ca \
     if [ -s /run/secrets/pip-ca ]; then export PIP_CERT=/run/secrets/pip-ca; fi \
     && python -c "import tomllib; file = tomllib.load(open('/src/pyproject.toml', 'rb')); \
 project = file['project']; extras = project['optional-dependencies']; \
-print(*file['build-system']['requires'], *project['dependencies'], *extras['mpi'], *extras['operator'], sep='\n')" \
+print(*file['build-system']['requires'], *project['dependencies'], \
+*(each for name in ('mpi', 'operator', 's3', 'gcs') for each in extras[name]), sep='\n')" \
         >/src/requirements.txt \
     && pip install --requirement /src/requirements.txt
 
 COPY . /src/
 RUN pip install --no-deps --no-build-isolation /src && python -m kubesvm.pod.kernels
+# These hold for any uid, with or without an entry in /etc/passwd.
+ENV HOME=/tmp USER=kubesvm
 WORKDIR /tmp
 CMD ["kubesvm", "--help"]
 

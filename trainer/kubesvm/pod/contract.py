@@ -7,9 +7,15 @@ from kubesvm.job.stopping import STOP_SECONDS
 
 PORT = 29500
 """Where rank 0's supervisor waits for the others."""
+SSH_PORT = 2222
+METRICS_PORT = 9090
 
 TERMINATION_LOG = "/dev/termination-log"
-"""Kubernetes copies this file into the pod's status. It holds the report, or `{"error": MESSAGE}`."""
+"""Kubernetes copies this file into the pod's status. It holds `{"error": MESSAGE}` after a failure.
+
+After a success it holds the pod's own figures under `FIGURES`, and in rank 0's the report's summary too.
+"""
+FIGURES = "rank"
 
 GRACE_SECONDS = STOP_SECONDS + 5
 """How long a process that was asked to stop may take, with a checkpoint. A pod may wait for two in turn."""

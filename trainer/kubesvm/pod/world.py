@@ -1,30 +1,29 @@
-"""Join pods into one MPI world, without ssh.
+"""Join pods into one MPI world.
 
 Every supervisor connects to rank 0's and says its rank. When all have, rank 0's starts `mpiexec` with
 Hydra's manual launcher, which prints the arguments of one proxy a rank. Each supervisor is sent its own and
-starts that proxy, which starts the trainer with the pod's environment. At the end each is sent mpiexec's
-exit status. A link that closes before then ends the world.
+starts that proxy, which starts the trainer with the pod's environment; in an MPIJob, rank 0's starts them
+over ssh instead. At the end each is sent mpiexec's exit status. A link that closes earlier ends the world.
 """
 
 import asyncio
 import logging
 import re
 import sys
-import sysconfig
 from asyncio.subprocess import PIPE
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from ipaddress import IPv4Address
 from pathlib import Path
 
 from kubesvm.job.failure import LOST, silence_limit
+from kubesvm.pod import ssh
 from kubesvm.pod.contract import Exit, PodError
 from kubesvm.pod.link import Link
-from kubesvm.pod.processes import process, task
+from kubesvm.pod.processes import MPIEXEC, PROXY, process, task
 
 _log = logging.getLogger(__name__)
-_PROGRAMS = Path(sysconfig.get_path("scripts"))
 _RETRY_SECONDS = 0.2
 _CONNECT_SECONDS = 10
 # Hydra's hosts are only labels here, which tell MPI that no two ranks share memory. Nothing connects to them,
@@ -42,6 +41,8 @@ class Seat:
     leader: str
     port: int
     start_timeout: float
+    keys: Path | None = None
+    """The folder of an MPIJob's ssh keys."""
 
 
 async def take_part(seat: Seat, command: Sequence[str]) -> int:
@@ -58,21 +59,30 @@ async def take_part(seat: Seat, command: Sequence[str]) -> int:
 
 
 async def _follow(seat: Seat) -> int:
-    link = await _connect(seat)
-    with closing(link):
-        link.send(seat.rank)
-        arguments = await link.receive()
-        async with process([str(_PROGRAMS / "hydra_pmi_proxy"), *arguments]) as proxy:
-            # The proxy ignores SIGTERM. Closing the link first has the leader stop every rank.
-            with closing(link):
-                async with task(link.receive()) as verdict, task(proxy.wait()) as ended:
-                    await asyncio.wait([verdict, ended], return_when=asyncio.FIRST_COMPLETED)
-                    await asyncio.wait([verdict], timeout=silence_limit())
-                    if verdict.done():
-                        return int(verdict.result())
-                    if proxy.returncode:  # mpiexec waits for ever for a proxy that never reached it
-                        raise PodError(Exit.FAILED, f"MPI's proxy for rank {seat.rank} failed; see its log")
-                    raise PodError(Exit.PEER_FAILED, f"{LOST} 0")
+    async with ssh.serving(seat.keys) if seat.keys and seat.rank else nullcontext():
+        with closing(await _connect(seat)) as link:
+            link.send(seat.rank)
+            if arguments := await link.receive():
+                return await _run_proxy(seat, link, arguments)
+            try:
+                return int(await link.receive())
+            except asyncio.CancelledError:
+                await link.part()  # the trainer is not our child, but would die with this process
+                raise
+
+
+async def _run_proxy(seat: Seat, link: Link, arguments: Sequence[str]) -> int:
+    async with process([PROXY, *arguments]) as proxy:
+        # The proxy ignores SIGTERM. Closing the link first has the leader stop every rank.
+        with closing(link):
+            async with task(link.receive()) as verdict, task(proxy.wait()) as ended:
+                await asyncio.wait([verdict, ended], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([verdict], timeout=silence_limit())
+                if verdict.done():
+                    return int(verdict.result())
+                if proxy.returncode:  # mpiexec waits for ever for a proxy that never reached it
+                    raise PodError(Exit.FAILED, f"MPI's proxy for rank {seat.rank} failed; see its log")
+                raise PodError(Exit.PEER_FAILED, f"{LOST} 0")
 
 
 async def _connect(seat: Seat) -> Link:
@@ -132,7 +142,7 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
     async with AsyncExitStack() as stack:
         links = await stack.enter_async_context(_assembled(seat))
         launch = [
-            *(str(_PROGRAMS / "mpiexec"), "-launcher", "manual", "-localhost", links[1].own_address),
+            *(MPIEXEC, "-launcher", "manual", "-localhost", links[1].own_address),
             *(
                 "-hosts",
                 ",".join(str(_FIRST_HOST + rank) for rank in range(seat.ranks)),
@@ -144,9 +154,16 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
         relays = await stack.enter_async_context(AsyncExitStack())  # so they run while mpiexec is stopped
         mpiexec = await stack.enter_async_context(process([*launch, *command], stdout=PIPE))
         assert mpiexec.stdout
-        relay = await relays.enter_async_context(task(_relay(mpiexec.stdout, links)))
-        ended = await stack.enter_async_context(task(mpiexec.wait()))
         losses = [await stack.enter_async_context(task(link.receive())) for link in links]
+        for link in links:
+            arguments = (await mpiexec.stdout.readline()).decode().partition("hydra_pmi_proxy ")[2].split()
+            if seat.keys and link.peer:
+                session = ssh.run_proxy(seat.keys, link.peer_address, link.peer, arguments)
+                losses.append(await relays.enter_async_context(task(session)))
+                arguments = []
+            link.send(arguments)
+        relay = await relays.enter_async_context(task(_relay(mpiexec.stdout)))
+        ended = await stack.enter_async_context(task(mpiexec.wait()))
 
         await asyncio.wait([ended, *losses], return_when=asyncio.FIRST_COMPLETED)
         if mpiexec.returncode != 0:  # mpiexec may notice a dead pod a moment before we do
@@ -161,11 +178,8 @@ async def _lead(seat: Seat, command: Sequence[str]) -> int:
         return status
 
 
-async def _relay(output: asyncio.StreamReader, links: Sequence[Link]) -> str:
-    """Send each rank its proxy's arguments from mpiexec's output. Copy the rest, and return its end."""
-    for link in links:
-        line = (await output.readline()).decode()
-        link.send(line.partition("hydra_pmi_proxy ")[2].split())
+async def _relay(output: asyncio.StreamReader) -> str:
+    """Copy what mpiexec prints after the proxies' arguments, and return its end."""
     await output.readline()  # HYDRA_LAUNCH_END
     tail = b""
     while chunk := await output.read(2**16):
