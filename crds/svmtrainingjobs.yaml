@@ -29,25 +29,33 @@ spec:
     - name: Workers
       type: integer
       jsonPath: .status.workers
+    - name: Progress
+      type: string
+      jsonPath: .status.progress.done
     - name: Vectors
       type: integer
-      jsonPath: .status.result.supportVectors
+      jsonPath: .status.progress.supportVectors
     - name: Score
       type: string
       jsonPath: .status.score
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    - name: Launcher
+      type: string
+      jsonPath: .status.launcher
+      priority: 1
+    - name: Retries
+      type: integer
+      jsonPath: .status.retries
+      priority: 1
     - name: Message
       type: string
       jsonPath: .status.message
       priority: 1
     schema:
       openAPIV3Schema:
-        type: object
         description: Trains a support vector machine on one or more MPI ranks.
-        required:
-        - spec
         properties:
           spec:
             properties:
@@ -61,23 +69,23 @@ spec:
                     pattern: ^[^\x00-\x1f]*$
                     type: string
                     x-kubernetes-validations:
-                    - rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
+                    - message: should be pvc://CLAIM/path, with the name of a claim and no '..'
+                      rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
                         && !self.matches(''/[.][.](/|$)''))'
-                      message: should be pvc://CLAIM/path, with no '..'
-                    - rule: '!self.startsWith(''example://'') || self in [''example://digits'', ''example://breast-cancer'']'
-                      message: the examples are example://digits and example://breast-cancer
+                    - message: the examples are example://digits and example://breast-cancer
+                      rule: '!self.startsWith(''example://'') || self in [''example://digits'', ''example://breast-cancer'']'
                   test:
                     maxLength: 4096
                     minLength: 1
                     pattern: ^[^\x00-\x1f]*$
                     type: string
-                    description: Labelled data on which the model is scored. An example gives its held-out part.
                     x-kubernetes-validations:
-                    - rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
+                    - message: should be pvc://CLAIM/path, with the name of a claim and no '..'
+                      rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
                         && !self.matches(''/[.][.](/|$)''))'
-                      message: should be pvc://CLAIM/path, with no '..'
-                    - rule: '!self.startsWith(''example://'') || self in [''example://digits'', ''example://breast-cancer'']'
-                      message: the examples are example://digits and example://breast-cancer
+                    - message: the examples are example://digits and example://breast-cancer
+                      rule: '!self.startsWith(''example://'') || self in [''example://digits'', ''example://breast-cancer'']'
+                    description: Labelled data on which the model is scored. An example gives its held-out part.
                   scale:
                     default: none
                     description: 'Scaling of each feature, fitted on the training data and kept in the model: minmax
@@ -216,10 +224,11 @@ spec:
                 type: object
                 description: How to train it.
                 x-kubernetes-validations:
-                - rule: '!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet'
-                  message: entering should be at most workingSet
+                - message: entering should be at most workingSet
+                  rule: '!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet'
               workers:
-                description: Pools of workers, which may differ. By default, one worker.
+                description: Pools of workers, which may differ. By default, one worker. A change restarts a running
+                  job from its checkpoint.
                 items:
                   properties:
                     name:
@@ -234,69 +243,1083 @@ spec:
                       maximum: 1024
                       minimum: 1
                       type: integer
+                    device:
+                      default: auto
+                      description: Where the pool computes. cuda is an NVIDIA GPU, which a pod then asks for, or
+                        an error. auto is a GPU where there is one, and the job is large and fits.
+                      enum:
+                      - auto
+                      - cpu
+                      - cuda
+                      type: string
                     resources:
                       properties:
                         requests:
                           description: What each pod is guaranteed, as in a container's resources.
                           type: object
                           additionalProperties:
+                            maxItems: 0
+                            maxProperties: 0
+                            minimum: 0
+                            not:
+                              enum:
+                              - true
+                              - false
+                              - []
+                              - {}
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                             x-kubernetes-preserve-unknown-fields: true
                         limits:
                           description: The most that each pod may use, as in a container's resources.
                           type: object
                           additionalProperties:
+                            maxItems: 0
+                            maxProperties: 0
+                            minimum: 0
+                            not:
+                              enum:
+                              - true
+                              - false
+                              - []
+                              - {}
+                            pattern: ^\+?([0-9]+\.?[0-9]*|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
                             x-kubernetes-preserve-unknown-fields: true
                       type: object
-                      description: Each worker's CPU and memory. Ignored outside a cluster.
+                      description: Each worker's CPU and memory.
                     nodeSelector:
-                      description: Labels that a worker's node must have. Ignored outside a cluster.
+                      description: Labels that a worker's node must have.
+                      maxProperties: 64
                       type: object
+                      x-kubernetes-validations:
+                      - message: each key should be a Kubernetes name, such as team or example.com/team
+                        rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                    affinity:
+                      properties:
+                        nodeAffinity:
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              properties:
+                                nodeSelectorTerms:
+                                  description: A node must match one of these.
+                                  items:
+                                    properties:
+                                      matchExpressions:
+                                        description: Tests of the node's labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The key of the node's label or field.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How its value is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              - Gt
+                                              - Lt
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                      matchFields:
+                                        description: Tests of the node's fields, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The key of the node's label or field.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How its value is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              - Gt
+                                              - Lt
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                  minItems: 1
+                                  type: array
+                              required:
+                              - nodeSelectorTerms
+                              type: object
+                              description: Where a worker may run.
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Where it should run if it can.
+                              items:
+                                properties:
+                                  weight:
+                                    description: How much a match counts, from 1 to 100.
+                                    maximum: 100
+                                    minimum: 1
+                                    type: integer
+                                  preference:
+                                    properties:
+                                      matchExpressions:
+                                        description: Tests of the node's labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The key of the node's label or field.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How its value is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              - Gt
+                                              - Lt
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                      matchFields:
+                                        description: Tests of the node's fields, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The key of the node's label or field.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How its value is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              - Gt
+                                              - Lt
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                    description: The nodes that are preferred.
+                                required:
+                                - weight
+                                - preference
+                                type: object
+                              type: array
+                          type: object
+                          description: The nodes for a worker.
+                        podAffinity:
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              items:
+                                properties:
+                                  topologyKey:
+                                    description: The label that nodes share if they count as one place.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  labelSelector:
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        maxProperties: 64
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: each key should be a Kubernetes name, such as team or example.com/team
+                                          rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        additionalProperties:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                      matchExpressions:
+                                        description: Tests of labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The label's key.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How the label is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                    description: The pods that are meant.
+                                  namespaces:
+                                    description: Their namespaces. By default, the job's.
+                                    items:
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                    type: array
+                                  namespaceSelector:
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        maxProperties: 64
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: each key should be a Kubernetes name, such as team or example.com/team
+                                          rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        additionalProperties:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                      matchExpressions:
+                                        description: Tests of labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The label's key.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How the label is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                    description: More namespaces, by label.
+                                  matchLabelKeys:
+                                    description: Labels whose values they share with the worker.
+                                    items:
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    type: array
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they do not share with the worker.
+                                    items:
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    type: array
+                                required:
+                                - topologyKey
+                                type: object
+                              maxItems: 16
+                              type: array
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that should hold.
+                              items:
+                                properties:
+                                  weight:
+                                    description: How much a match counts, from 1 to 100.
+                                    maximum: 100
+                                    minimum: 1
+                                    type: integer
+                                  podAffinityTerm:
+                                    properties:
+                                      topologyKey:
+                                        description: The label that nodes share if they count as one place.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      labelSelector:
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            maxProperties: 64
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: each key should be a Kubernetes name, such as team or example.com/team
+                                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                            additionalProperties:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                          matchExpressions:
+                                            description: Tests of labels, which must all hold.
+                                            items:
+                                              properties:
+                                                key:
+                                                  description: The label's key.
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                  type: string
+                                                operator:
+                                                  description: How the label is tested.
+                                                  enum:
+                                                  - In
+                                                  - NotIn
+                                                  - Exists
+                                                  - DoesNotExist
+                                                  type: string
+                                                values:
+                                                  description: What it is compared with.
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            type: array
+                                        type: object
+                                        description: The pods that are meant.
+                                      namespaces:
+                                        description: Their namespaces. By default, the job's.
+                                        items:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                        type: array
+                                      namespaceSelector:
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            maxProperties: 64
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: each key should be a Kubernetes name, such as team or example.com/team
+                                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                            additionalProperties:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                          matchExpressions:
+                                            description: Tests of labels, which must all hold.
+                                            items:
+                                              properties:
+                                                key:
+                                                  description: The label's key.
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                  type: string
+                                                operator:
+                                                  description: How the label is tested.
+                                                  enum:
+                                                  - In
+                                                  - NotIn
+                                                  - Exists
+                                                  - DoesNotExist
+                                                  type: string
+                                                values:
+                                                  description: What it is compared with.
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            type: array
+                                        type: object
+                                        description: More namespaces, by label.
+                                      matchLabelKeys:
+                                        description: Labels whose values they share with the worker.
+                                        items:
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        type: array
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they do not share with the worker.
+                                        items:
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        type: array
+                                    required:
+                                    - topologyKey
+                                    type: object
+                                    description: The pods and the kind of place.
+                                required:
+                                - weight
+                                - podAffinityTerm
+                                type: object
+                              maxItems: 16
+                              type: array
+                          type: object
+                          description: Pods that a worker runs beside.
+                        podAntiAffinity:
+                          properties:
+                            requiredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that must all hold.
+                              items:
+                                properties:
+                                  topologyKey:
+                                    description: The label that nodes share if they count as one place.
+                                    maxLength: 317
+                                    pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    type: string
+                                  labelSelector:
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        maxProperties: 64
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: each key should be a Kubernetes name, such as team or example.com/team
+                                          rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        additionalProperties:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                      matchExpressions:
+                                        description: Tests of labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The label's key.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How the label is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                    description: The pods that are meant.
+                                  namespaces:
+                                    description: Their namespaces. By default, the job's.
+                                    items:
+                                      maxLength: 253
+                                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                      type: string
+                                    type: array
+                                  namespaceSelector:
+                                    properties:
+                                      matchLabels:
+                                        description: Labels that must all be present.
+                                        maxProperties: 64
+                                        type: object
+                                        x-kubernetes-validations:
+                                        - message: each key should be a Kubernetes name, such as team or example.com/team
+                                          rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                        additionalProperties:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                          type: string
+                                      matchExpressions:
+                                        description: Tests of labels, which must all hold.
+                                        items:
+                                          properties:
+                                            key:
+                                              description: The label's key.
+                                              maxLength: 317
+                                              pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                              type: string
+                                            operator:
+                                              description: How the label is tested.
+                                              enum:
+                                              - In
+                                              - NotIn
+                                              - Exists
+                                              - DoesNotExist
+                                              type: string
+                                            values:
+                                              description: What it is compared with.
+                                              items:
+                                                type: string
+                                              type: array
+                                          required:
+                                          - key
+                                          - operator
+                                          type: object
+                                        type: array
+                                    type: object
+                                    description: More namespaces, by label.
+                                  matchLabelKeys:
+                                    description: Labels whose values they share with the worker.
+                                    items:
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    type: array
+                                  mismatchLabelKeys:
+                                    description: Labels whose values they do not share with the worker.
+                                    items:
+                                      maxLength: 317
+                                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                      type: string
+                                    type: array
+                                required:
+                                - topologyKey
+                                type: object
+                              maxItems: 16
+                              type: array
+                            preferredDuringSchedulingIgnoredDuringExecution:
+                              description: Terms that should hold.
+                              items:
+                                properties:
+                                  weight:
+                                    description: How much a match counts, from 1 to 100.
+                                    maximum: 100
+                                    minimum: 1
+                                    type: integer
+                                  podAffinityTerm:
+                                    properties:
+                                      topologyKey:
+                                        description: The label that nodes share if they count as one place.
+                                        maxLength: 317
+                                        pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        type: string
+                                      labelSelector:
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            maxProperties: 64
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: each key should be a Kubernetes name, such as team or example.com/team
+                                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                            additionalProperties:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                          matchExpressions:
+                                            description: Tests of labels, which must all hold.
+                                            items:
+                                              properties:
+                                                key:
+                                                  description: The label's key.
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                  type: string
+                                                operator:
+                                                  description: How the label is tested.
+                                                  enum:
+                                                  - In
+                                                  - NotIn
+                                                  - Exists
+                                                  - DoesNotExist
+                                                  type: string
+                                                values:
+                                                  description: What it is compared with.
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            type: array
+                                        type: object
+                                        description: The pods that are meant.
+                                      namespaces:
+                                        description: Their namespaces. By default, the job's.
+                                        items:
+                                          maxLength: 253
+                                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                          type: string
+                                        type: array
+                                      namespaceSelector:
+                                        properties:
+                                          matchLabels:
+                                            description: Labels that must all be present.
+                                            maxProperties: 64
+                                            type: object
+                                            x-kubernetes-validations:
+                                            - message: each key should be a Kubernetes name, such as team or example.com/team
+                                              rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                            additionalProperties:
+                                              maxLength: 63
+                                              pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                                              type: string
+                                          matchExpressions:
+                                            description: Tests of labels, which must all hold.
+                                            items:
+                                              properties:
+                                                key:
+                                                  description: The label's key.
+                                                  maxLength: 317
+                                                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                                  type: string
+                                                operator:
+                                                  description: How the label is tested.
+                                                  enum:
+                                                  - In
+                                                  - NotIn
+                                                  - Exists
+                                                  - DoesNotExist
+                                                  type: string
+                                                values:
+                                                  description: What it is compared with.
+                                                  items:
+                                                    type: string
+                                                  type: array
+                                              required:
+                                              - key
+                                              - operator
+                                              type: object
+                                            type: array
+                                        type: object
+                                        description: More namespaces, by label.
+                                      matchLabelKeys:
+                                        description: Labels whose values they share with the worker.
+                                        items:
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        type: array
+                                      mismatchLabelKeys:
+                                        description: Labels whose values they do not share with the worker.
+                                        items:
+                                          maxLength: 317
+                                          pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                          type: string
+                                        type: array
+                                    required:
+                                    - topologyKey
+                                    type: object
+                                    description: The pods and the kind of place.
+                                required:
+                                - weight
+                                - podAffinityTerm
+                                type: object
+                              maxItems: 16
+                              type: array
+                          type: object
+                          description: Pods that it keeps away from.
+                      type: object
+                      description: Where workers run, as in a pod.
+                    tolerations:
+                      description: Taints that workers accept, as in a pod.
+                      items:
+                        properties:
+                          key:
+                            maxLength: 317
+                            pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                            type: string
+                            description: The taint's key. By default, any.
+                          operator:
+                            default: Equal
+                            description: Whether the taint's value must be equal, or may be anything.
+                            enum:
+                            - Equal
+                            - Exists
+                            type: string
+                          value:
+                            default: ''
+                            description: The taint's value.
+                            maxLength: 63
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          effect:
+                            default: ''
+                            description: The taint's effect. By default, any.
+                            enum:
+                            - ''
+                            - NoSchedule
+                            - PreferNoSchedule
+                            - NoExecute
+                            type: string
+                          tolerationSeconds:
+                            type: integer
+                            description: How long a worker stays on a node that gets a NoExecute taint.
+                        type: object
+                        x-kubernetes-validations:
+                        - message: Equal needs a key, and Exists takes no value
+                          rule: 'self.operator == ''Exists'' ? self.value == '''' : has(self.key)'
+                      maxItems: 64
+                      type: array
+                    priorityClassName:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                      x-kubernetes-validations:
+                      - message: the system- classes are for the cluster's own pods
+                        rule: '!self.startsWith(''system-'')'
+                      description: The workers' PriorityClass.
+                    runtimeClassName:
+                      maxLength: 253
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                      type: string
+                      description: The workers' RuntimeClass. By default, the operator's choice for GPUs.
+                    labels:
+                      description: Labels for the pods.
+                      maxProperties: 64
+                      type: object
+                      x-kubernetes-validations:
+                      - message: each key should be a Kubernetes name, such as team or example.com/team
+                        rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      - message: keys that start with kubesvm.io/ belong to the operator
+                        rule: '!self.exists(key, key.startsWith(''kubesvm.io/''))'
+                      additionalProperties:
+                        maxLength: 63
+                        pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                        type: string
+                    annotations:
+                      description: Annotations for the pods.
+                      maxProperties: 64
+                      type: object
+                      x-kubernetes-validations:
+                      - message: each key should be a Kubernetes name, such as team or example.com/team
+                        rule: self.all(key, key.matches(r'^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                      - message: keys that start with kubesvm.io/ belong to the operator
+                        rule: '!self.exists(key, key.startsWith(''kubesvm.io/''))'
+                      - message: a worker's AppArmor and seccomp profiles cannot be chosen
+                        rule: '!self.exists(key, key.startsWith(''container.apparmor.security.beta.kubernetes.io/'')
+                          || key.startsWith(''container.seccomp.security.alpha.kubernetes.io/'') || key.startsWith(''seccomp.security.alpha.kubernetes.io/''))'
                       additionalProperties:
                         type: string
-                    device:
-                      default: auto
-                      description: Where the pool computes. cuda is an NVIDIA GPU, or an error. auto is a GPU where
-                        there is one, and the job is large and fits.
-                      enum:
-                      - auto
-                      - cpu
-                      - cuda
-                      type: string
+                    env:
+                      description: Environment variables for the workers.
+                      items:
+                        properties:
+                          name:
+                            description: Its name.
+                            maxLength: 253
+                            pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                            type: string
+                          value:
+                            type: string
+                            description: 'Its value, as written: $(NAME) is not expanded.'
+                          valueFrom:
+                            properties:
+                              secretKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the job's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  key:
+                                    description: The key in it.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                  optional:
+                                    default: false
+                                    description: Whether the object or the key may be absent.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: A key of a Secret.
+                              configMapKeyRef:
+                                properties:
+                                  name:
+                                    description: The object's name, in the job's namespace.
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                                    type: string
+                                  key:
+                                    description: The key in it.
+                                    maxLength: 253
+                                    pattern: ^[-._a-zA-Z0-9]+$
+                                    type: string
+                                  optional:
+                                    default: false
+                                    description: Whether the object or the key may be absent.
+                                    type: boolean
+                                required:
+                                - name
+                                - key
+                                type: object
+                                description: A key of a ConfigMap.
+                            type: object
+                            x-kubernetes-validations:
+                            - message: should have either secretKeyRef or configMapKeyRef
+                              rule: has(self.secretKeyRef) != has(self.configMapKeyRef)
+                            description: Where its value is kept.
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: should have value or valueFrom, not both
+                          rule: '!has(self.value) || !has(self.valueFrom)'
+                      maxItems: 128
+                      type: array
                   type: object
                 maxItems: 32
                 minItems: 1
                 type: array
                 x-kubernetes-validations:
-                - rule: self.all(a, self.exists_one(b, a.name == b.name))
-                  message: each pool needs a name of its own
-                - rule: self.map(pool, pool.replicas).sum() <= 1024
-                  message: the pools may have at most 1024 replicas in all
+                - message: each pool needs a name of its own
+                  rule: self.all(a, self.exists_one(b, a.name == b.name))
+                - message: the pools may have at most 1024 replicas in all
+                  rule: self.map(pool, pool.replicas).sum() <= 1024
               output:
-                description: The folder that receives model.npz and report.json, as pvc://CLAIM/path.
+                description: The folder that receives model.npz and report.json, as pvc://CLAIM/path, s3://BUCKET/path
+                  or gs://BUCKET/path.
                 maxLength: 4096
                 minLength: 1
                 pattern: ^[^\x00-\x1f]*$
                 type: string
                 x-kubernetes-validations:
-                - rule: self.startsWith('pvc://')
-                  message: should be pvc://CLAIM/path, since a pod's own files end with it
-                - rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
+                - message: should be pvc://CLAIM/path, with the name of a claim and no '..'
+                  rule: '!self.startsWith(''pvc://'') || (self.matches(''^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)'')
                     && !self.matches(''/[.][.](/|$)''))'
-                  message: should be pvc://CLAIM/path, with no '..'
+                - message: should be a folder, pvc://CLAIM/path, s3://BUCKET/path or gs://BUCKET/path
+                  rule: '!self.contains(''://'') || self.startsWith(''pvc://'') || self.matches(''^(s3|gs)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$'')'
+                - message: should be pvc://CLAIM/path, s3://BUCKET/path or gs://BUCKET/path, since a pod's own files
+                    end with it
+                  rule: self.matches('^(pvc|s3|gs)://')
+              storage:
+                properties:
+                  s3:
+                    properties:
+                      endpoint:
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: should be an http:// or https:// address, with no password or query
+                          rule: self.matches(r'^(https?://[^ @?#]+)$')
+                        description: The server, if it is not Amazon's.
+                      region:
+                        maxLength: 63
+                        pattern: ^[-a-zA-Z0-9]+$
+                        type: string
+                        description: The bucket's region.
+                      secretName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and perhaps
+                          AWS_SESSION_TOKEN. Off a cluster, your own AWS settings are used.
+                    type: object
+                    description: For s3:// locations.
+                  gcs:
+                    properties:
+                      endpoint:
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: should be an http:// or https:// address, with no password or query
+                          rule: self.matches(r'^(https?://[^ @?#]+)$')
+                        description: The server, if it is not Google's public one.
+                      secretName:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                        description: A Secret with a service account's key under key.json. Off a cluster, your application
+                          default credentials are used.
+                    type: object
+                    description: For gs:// locations.
+                  caBundle:
+                    properties:
+                      configMapName:
+                        description: The ConfigMap that holds the certificates.
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                        type: string
+                      key:
+                        default: ca.crt
+                        description: Their key in it.
+                        maxLength: 253
+                        pattern: ^[-._a-zA-Z0-9]+$
+                        type: string
+                    required:
+                    - configMapName
+                    type: object
+                    description: More certificate authorities to trust, in PEM. Off a cluster, name the file in
+                      KUBESVM_CA_BUNDLE.
+                type: object
+                description: How to reach object stores.
+              launcher:
+                default: auto
+                description: 'What runs the workers: Kubeflow''s MPIJob, an Indexed Job for each pool, or one pod.
+                  auto takes pod for one worker, mpijob for one pool where Kubeflow is installed, and otherwise
+                  job.'
+                enum:
+                - auto
+                - mpijob
+                - job
+                - pod
+                type: string
+              runPolicy:
+                properties:
+                  suspend:
+                    default: false
+                    description: While this is true the job has no pods. It stops at a checkpoint, and resumes there.
+                    type: boolean
+                  backoffLimit:
+                    default: 3
+                    description: Retries after a failure, each from the last checkpoint. Evictions do not count,
+                      and bad input is not retried.
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                  activeDeadlineSeconds:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: The job fails this long after it started, or last left a queue or a suspension.
+                  ttlSecondsAfterFinished:
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
+                    description: The job is deleted this long after it ends. Its output stays.
+                type: object
+                description: Suspension, retries and time limits.
+                x-kubernetes-validations:
+                - rule: 'has(self.backoffLimit) ? has(oldSelf.backoffLimit) && self.backoffLimit == oldSelf.backoffLimit
+                    : !has(oldSelf.backoffLimit)'
+                  fieldPath: .backoffLimit
+                  message: cannot be changed; delete the job and create it again
+                - rule: 'has(self.activeDeadlineSeconds) ? has(oldSelf.activeDeadlineSeconds) && self.activeDeadlineSeconds
+                    == oldSelf.activeDeadlineSeconds : !has(oldSelf.activeDeadlineSeconds)'
+                  fieldPath: .activeDeadlineSeconds
+                  message: cannot be changed; delete the job and create it again
+                - rule: 'has(self.ttlSecondsAfterFinished) ? has(oldSelf.ttlSecondsAfterFinished) && self.ttlSecondsAfterFinished
+                    == oldSelf.ttlSecondsAfterFinished : !has(oldSelf.ttlSecondsAfterFinished)'
+                  fieldPath: .ttlSecondsAfterFinished
+                  message: cannot be changed; delete the job and create it again
+                default: {}
+              serviceAccountName:
+                maxLength: 253
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$
+                type: string
+                description: The workers' ServiceAccount, for a cloud's identity. They get no API token.
+              securityContext:
+                properties:
+                  runAsUser:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: The workers' uid, which cannot be root's.
+                  runAsGroup:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: Their primary group.
+                  fsGroup:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: The group to which volumes are made writable.
+                  supplementalGroups:
+                    description: More groups that they belong to.
+                    items:
+                      maximum: 2147483647
+                      minimum: 1
+                      type: integer
+                    maxItems: 32
+                    type: array
+                type: object
+                description: The workers' user and groups. By default, the operator's choice.
             required:
             - data
             - output
             type: object
-            x-kubernetes-validations:
-            - rule: self == oldSelf
-              message: cannot be changed; delete the job and create it again
             description: The training to be done.
+            x-kubernetes-validations:
+            - message: the launcher mpijob takes one pool, since an MPIJob's workers are all alike
+              rule: self.launcher != 'mpijob' || !has(self.workers) || size(self.workers) == 1
+            - message: the launcher pod takes one worker
+              rule: self.launcher != 'pod' || !has(self.workers) || self.workers.map(pool, pool.replicas) == [1]
+            - rule: 'has(self.data) ? has(oldSelf.data) && self.data == oldSelf.data : !has(oldSelf.data)'
+              fieldPath: .data
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.model) ? has(oldSelf.model) && self.model == oldSelf.model : !has(oldSelf.model)'
+              fieldPath: .model
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.solver) ? has(oldSelf.solver) && self.solver == oldSelf.solver : !has(oldSelf.solver)'
+              fieldPath: .solver
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)'
+              fieldPath: .output
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.storage) ? has(oldSelf.storage) && self.storage == oldSelf.storage : !has(oldSelf.storage)'
+              fieldPath: .storage
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.launcher) ? has(oldSelf.launcher) && self.launcher == oldSelf.launcher : !has(oldSelf.launcher)'
+              fieldPath: .launcher
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.serviceAccountName) ? has(oldSelf.serviceAccountName) && self.serviceAccountName ==
+                oldSelf.serviceAccountName : !has(oldSelf.serviceAccountName)'
+              fieldPath: .serviceAccountName
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.securityContext) ? has(oldSelf.securityContext) && self.securityContext == oldSelf.securityContext
+                : !has(oldSelf.securityContext)'
+              fieldPath: .securityContext
+              message: cannot be changed; delete the job and create it again
           status:
             properties:
               phase:
                 enum:
                 - Pending
                 - Running
+                - Suspended
                 - Succeeded
                 - Failed
                 type: string
@@ -307,30 +1330,12 @@ spec:
               message:
                 description: What the job waits for, where its model is, or why it failed.
                 type: string
-              workers:
-                type: integer
-                description: Workers in all pools.
-              startTime:
-                description: When the operator took the job up.
-                format: date-time
-                type: string
-              completionTime:
-                format: date-time
-                type: string
-                description: When the job was seen to have ended.
-              score:
-                type: string
-                description: The model's accuracy on the test data.
-              result:
-                type: object
-                description: report.json, without its figures for each rank.
-                x-kubernetes-preserve-unknown-fields: true
               conditions:
                 description: The phase, in the form that kubectl wait accepts.
                 items:
                   properties:
                     type:
-                      description: Running, Succeeded, Failed or Converged.
+                      description: Running, Suspended, Succeeded, Failed or Converged.
                       type: string
                     status:
                       description: Whether the condition holds.
@@ -356,11 +1361,128 @@ spec:
                   - lastTransitionTime
                   type: object
                 type: array
+              observedGeneration:
+                type: integer
+                description: The generation that this describes.
+              startTime:
+                description: When the job started, or last left a queue or a suspension.
+                format: date-time
+                type: string
+              completionTime:
+                format: date-time
+                type: string
+                description: When it was seen to have ended.
+              workers:
+                type: integer
+                description: Workers in all pools.
+              workersDigest:
+                type: string
+                description: Identifies the pools of this attempt.
+              launcher:
+                enum:
+                - mpijob
+                - job
+                - pod
+                type: string
+                description: What runs the workers.
+              images:
+                properties:
+                  cpu:
+                    description: The image of workers with no GPU.
+                    type: string
+                  cuda:
+                    description: The image of workers with one.
+                    type: string
+                  pullPolicy:
+                    description: When nodes pull them.
+                    type: string
+                  pullSecrets:
+                    items:
+                      type: string
+                    type: array
+                    description: The Secrets that open their registry.
+                required:
+                - cpu
+                - cuda
+                - pullPolicy
+                type: object
+                description: The images, which the job keeps for life.
+              problem:
+                type: string
+                description: Shared by jobs that solve the same problem.
+              attempt:
+                default: 1
+                description: Rises by one whenever the job's pods are replaced.
+                type: integer
+              retries:
+                default: 0
+                description: Failures that have counted against the backoffLimit.
+                type: integer
+              lastFailure:
+                properties:
+                  attempt:
+                    description: The attempt that failed.
+                    type: integer
+                  time:
+                    description: When that was seen.
+                    format: date-time
+                    type: string
+                  reason:
+                    description: Why, in one word.
+                    type: string
+                  message:
+                    description: Why, in the words of the trainer or the cluster.
+                    type: string
+                  log:
+                    type: string
+                    description: The end of rank 0's log, if its pod was still there.
+                required:
+                - attempt
+                - time
+                - reason
+                - message
+                type: object
+                description: The latest failure of an attempt.
+              progress:
+                properties:
+                  done:
+                    type: string
+                    description: How far the gap has fallen towards the tolerance, on a log scale.
+                  rounds:
+                    type: integer
+                    description: Rounds so far.
+                  gap:
+                    type: number
+                    description: The largest violation of optimality.
+                  objective:
+                    type: number
+                    description: The dual objective, which is minimised.
+                  supportVectors:
+                    type: integer
+                    description: Support vectors so far.
+                type: object
+                description: How far training has come.
+              score:
+                type: string
+                description: The model's accuracy on the test data.
+              result:
+                type: object
+                description: report.json, without ranks and history.
+                x-kubernetes-preserve-unknown-fields: true
+              ranks:
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+                description: Each rank's final figures, as in report.json, and its node.
             required:
             - phase
             - reason
             - message
-            - startTime
             - conditions
+            - startTime
             type: object
-            description: Written by the operator, and ignored in a file.
+            description: Written by the operator.
+        required:
+        - spec
+        type: object

@@ -4,29 +4,32 @@ import argparse
 import logging
 
 import kopf
+from prometheus_client import disable_created_metrics
+from yarl import URL
 
 from kubesvm_operator import handlers  # noqa: F401  importing registers them
-from kubesvm_operator.manifests import Settings
+from kubesvm_operator.settings import Settings
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m kubesvm_operator", description=__doc__)
-    parser.add_argument("--image", required=True, help="the trainers' image")
-    parser.add_argument("--pull-policy", required=True, help="its pull policy")
-    parser.add_argument(
-        "--start-timeout", type=int, required=True, help="seconds that pods wait for each other"
-    )
+    parser.add_argument("--settings", type=Settings.model_validate_json, required=True, help="as JSON")
+    parser.add_argument("--address", required=True, help="the pod's own")
     parser.add_argument("--health-port", type=int, required=True, help="where /healthz is served")
+    parser.add_argument("--metrics-port", type=int, required=True, help="where /metrics is served")
     options = parser.parse_args()
 
+    disable_created_metrics()  # type: ignore[no-untyped-call]
     kopf.configure()
     for talkative in ("kopf.objects", "aiohttp.access"):  # a line for every event and probe
         logging.getLogger(talkative).setLevel(logging.WARNING)
+    health = URL.build(scheme="http", host=options.address, port=options.health_port, path="/healthz")
     kopf.run(
         standalone=True,
-        clusterwide=True,
-        liveness_endpoint=f"http://0.0.0.0:{options.health_port}/healthz",
-        memo=kopf.Memo(settings=Settings(options.image, options.pull_policy, options.start_timeout)),
+        clusterwide=not options.settings.namespaces,
+        namespaces=options.settings.namespaces,
+        liveness_endpoint=str(health),
+        memo=kopf.Memo(vars(options)),
     )
 
 

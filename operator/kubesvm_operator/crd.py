@@ -7,55 +7,34 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from pydantic import BaseModel
 
-from kubesvm.data.uri import EXAMPLES
-from kubesvm.job.manifest import SVMTrainingJob
-from kubesvm.job.pools import MAX_RANKS
-from kubesvm_operator.resource import GROUP, OUTPUT_RULE, TRAINING_JOB, VERSION, ClusterSpec, Manifest
+from kubesvm.job.section import RULES
+from kubesvm_operator.resource import GROUP, TRAINING_JOB, VERSION, Manifest, Resource
 from kubesvm_operator.status import Status
+from kubesvm_operator.yaml_text import yaml_text
 
 # In a chart's crds/ folder it would never be upgraded, so it is a template.
-COPIES = (Path("crds/svmtrainingjobs.yaml"), Path("charts/kubesvm/templates/crd.yaml"))
-
-_CLAIM = (
-    r"!self.startsWith('pvc://') || "
-    r"(self.matches('^pvc://[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?(/|$)') && !self.matches('/[.][.](/|$)'))",
-    "should be pvc://CLAIM/path, with no '..'",
-)
-_EXAMPLE = (
-    f"!self.startsWith('example://') || self in {list(EXAMPLES)}",
-    f"the examples are {' and '.join(EXAMPLES)}",
-)
-# The schema's validators are Python, so the API server is given each again in CEL.
-_RULES = {
-    "spec": [("self == oldSelf", "cannot be changed; delete the job and create it again")],
-    "spec.data.train": [_CLAIM, _EXAMPLE],
-    "spec.data.test": [_CLAIM, _EXAMPLE],
-    "spec.output": [("self.startsWith('pvc://')", OUTPUT_RULE), _CLAIM],
-    "spec.solver": [
-        (
-            "!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet",
-            "entering should be at most workingSet",
-        )
-    ],
-    "spec.workers": [
-        ("self.all(a, self.exists_one(b, a.name == b.name))", "each pool needs a name of its own"),
-        (
-            f"self.map(pool, pool.replicas).sum() <= {MAX_RANKS}",
-            f"the pools may have at most {MAX_RANKS} replicas in all",
-        ),
-    ],
+_FRAMES = {
+    Path("crds/svmtrainingjobs.yaml"): ("", ""),
+    Path("charts/kubesvm/templates/crd.yaml"): ("{{- if .Values.crds.install }}\n", "{{- end }}\n"),
 }
+_MUTABLE = {"spec": ("workers", "runPolicy"), "spec.runPolicy": ("suspend",)}
+"""Every other field of these two is fixed once the job exists."""
 
 _COLUMNS = (
     ("Phase", "string", ".status.phase"),
     ("Reason", "string", ".status.reason"),
     ("Workers", "integer", ".status.workers"),
-    ("Vectors", "integer", ".status.result.supportVectors"),
+    ("Progress", "string", ".status.progress.done"),
+    ("Vectors", "integer", ".status.progress.supportVectors"),
     ("Score", "string", ".status.score"),
     ("Age", "date", ".metadata.creationTimestamp"),
+)
+_WIDE_COLUMNS = (
+    ("Launcher", "string", ".status.launcher"),
+    ("Retries", "integer", ".status.retries"),
+    ("Message", "string", ".status.message"),
 )
 
 
@@ -84,32 +63,40 @@ def _structural(schema: Manifest, definitions: Mapping[str, Manifest], path: str
     if "properties" in node:
         fields = node["properties"].items()
         node["properties"] = {
-            name: _structural(field, definitions, f"{path}.{name}") for name, field in fields
+            name: _structural(field, definitions, f"{path}.{name}".lstrip(".")) for name, field in fields
         }
-    if path in _RULES:
-        node["x-kubernetes-validations"] = [{"rule": rule, "message": text} for rule, text in _RULES[path]]
+    if path in _MUTABLE:
+        fixed = [name for name in node["properties"] if name not in _MUTABLE[path]]
+        node[RULES] = [*node.get(RULES, []), *map(_unchanged, fixed)]
+    if path == "spec.runPolicy":
+        node["default"] = {}  # or its other fields would seem to change when `suspend` is first set
     return node
 
 
-def _section(model: type[BaseModel], name: str) -> Manifest:
+def _unchanged(name: str) -> Manifest:
+    same = f"has(self.{name}) ? has(oldSelf.{name}) && self.{name} == oldSelf.{name} : !has(oldSelf.{name})"
+    return {
+        "rule": same,
+        "fieldPath": f".{name}",
+        "message": "cannot be changed; delete the job and create it again",
+    }
+
+
+def _schema(model: type[BaseModel], path: str) -> Manifest:
     schema = model.model_json_schema()
     definitions = schema.pop("$defs")
-    return _structural(schema, definitions, name) | {
-        "description": SVMTrainingJob.model_fields[name].description
-    }
+    return _structural(schema, definitions, path)
 
 
 def definition() -> Manifest:
-    schema = {
-        "type": "object",
-        "description": SVMTrainingJob.__doc__,
-        "required": ["spec"],
-        "properties": {"spec": _section(ClusterSpec, "spec"), "status": _section(Status, "status")},
-    }
+    schema = _schema(Resource, "")
+    schema["properties"]["status"] = _schema(Status, "status") | {"description": "Written by the operator."}
     columns: list[Manifest] = [
         {"name": name, "type": kind, "jsonPath": path} for name, kind, path in _COLUMNS
     ]
-    columns.append({"name": "Message", "type": "string", "jsonPath": ".status.message", "priority": 1})
+    columns += [
+        {"name": name, "type": kind, "jsonPath": path, "priority": 1} for name, kind, path in _WIDE_COLUMNS
+    ]
     version = {
         "name": VERSION,
         "served": True,
@@ -130,11 +117,12 @@ def definition() -> Manifest:
     }
 
 
-def text() -> str:
-    body = yaml.safe_dump(definition(), sort_keys=False, allow_unicode=True, width=110)
-    return f"# Generated by `python -m kubesvm_operator.crd`. Do not edit.\n{body}"
+def copies() -> dict[Path, str]:
+    body = yaml_text(definition())
+    text = f"# Generated by `python -m kubesvm_operator.crd`. Do not edit.\n{body}"
+    return {path: f"{before}{text}{after}" for path, (before, after) in _FRAMES.items()}
 
 
 if __name__ == "__main__":
-    for copy in COPIES:
-        copy.write_text(text(), encoding="utf-8")
+    for path, text in copies().items():
+        path.write_text(text, encoding="utf-8")

@@ -3,15 +3,22 @@
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+
+from kubesvm.job.manifest import Launcher
+
+SUSPENDING = "Suspending"
+"""The reason while a suspended job still has pods."""
+QUEUED = "Queued"
 
 
 class Phase(StrEnum):
     PENDING = "Pending"
     RUNNING = "Running"
+    SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
 
@@ -28,68 +35,106 @@ class State:
     result: dict[str, Any] | None = None
 
 
-class _Record(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, frozen=True)
+class Record(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel, populate_by_name=True, frozen=True, allow_inf_nan=False
+    )
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
-class Condition(_Record):
-    type: str = Field(description="Running, Succeeded, Failed or Converged.")
+class Condition(Record):
+    type: str = Field(description="Running, Suspended, Succeeded, Failed or Converged.")
     status: Literal["True", "False"] = Field(description="Whether the condition holds.")
     reason: str = Field(description="Why, in one word.")
     message: str = Field(description="Why, in a sentence.")
     last_transition_time: datetime = Field(description="When the condition last changed its status.")
 
 
-class Status(_Record):
+class Images(Record):
+    cpu: str = Field(description="The image of workers with no GPU.")
+    cuda: str = Field(description="The image of workers with one.")
+    pull_policy: str = Field(description="When nodes pull them.")
+    pull_secrets: list[str] | None = Field(default=None, description="The Secrets that open their registry.")
+
+
+class Progress(Record):
+    done: str | None = Field(
+        default=None, description="How far the gap has fallen towards the tolerance, on a log scale."
+    )
+    rounds: int | None = Field(default=None, description="Rounds so far.")
+    gap: float | None = Field(default=None, description="The largest violation of optimality.")
+    objective: float | None = Field(default=None, description="The dual objective, which is minimised.")
+    support_vectors: int | None = Field(default=None, description="Support vectors so far.")
+
+
+class Failure(Record):
+    attempt: int = Field(description="The attempt that failed.")
+    time: datetime = Field(description="When that was seen.")
+    reason: str = Field(description="Why, in one word.")
+    message: str = Field(description="Why, in the words of the trainer or the cluster.")
+    log: str | None = Field(default=None, description="The end of rank 0's log, if its pod was still there.")
+
+
+class Status(Record):
     phase: Phase = Field(
         description="Pending until every worker has started. Succeeded and Failed are final."
     )
     reason: str = Field(description="Why the job is in this phase, in one word.")
     message: str = Field(description="What the job waits for, where its model is, or why it failed.")
-    workers: int | None = Field(None, description="Workers in all pools.")
-    start_time: datetime = Field(description="When the operator took the job up.")
-    completion_time: datetime | None = Field(None, description="When the job was seen to have ended.")
-    score: str | None = Field(None, description="The model's accuracy on the test data.")
-    result: dict[str, Any] | None = Field(None, description="report.json, without its figures for each rank.")
     conditions: list[Condition] = Field(description="The phase, in the form that kubectl wait accepts.")
+    observed_generation: int | None = Field(default=None, description="The generation that this describes.")
+    start_time: datetime = Field(description="When the job started, or last left a queue or a suspension.")
+    completion_time: datetime | None = Field(default=None, description="When it was seen to have ended.")
+    workers: int | None = Field(default=None, description="Workers in all pools.")
+    workers_digest: str | None = Field(default=None, description="Identifies the pools of this attempt.")
+    launcher: Launcher | None = Field(default=None, description="What runs the workers.")
+    images: Images | None = Field(default=None, description="The images, which the job keeps for life.")
+    problem: str | None = Field(default=None, description="Shared by jobs that solve the same problem.")
+    attempt: int = Field(default=1, description="Rises by one whenever the job's pods are replaced.")
+    retries: int = Field(default=0, description="Failures that have counted against the backoffLimit.")
+    last_failure: Failure | None = Field(default=None, description="The latest failure of an attempt.")
+    progress: Progress | None = Field(default=None, description="How far training has come.")
+    score: str | None = Field(default=None, description="The model's accuracy on the test data.")
+    result: dict[str, Any] | None = Field(default=None, description="report.json, without ranks and history.")
+    ranks: list[dict[str, Any]] | None = Field(
+        default=None, description="Each rank's final figures, as in report.json, and its node."
+    )
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-def record(previous: Status | None, state: State, workers: int | None, now: datetime) -> Status:
-    """Return the status for `state`. It equals `previous` if the state has not changed."""
-    now = now.replace(microsecond=0)
-    since = (
-        {(old.type, old.status): old.last_transition_time for old in previous.conditions} if previous else {}
-    )
+def record(status: Status, state: State, now: datetime) -> Status:
+    """Return `status` in another state. It is unchanged if the state is."""
+    since = {(old.type, old.status): old.last_transition_time for old in status.conditions}
 
-    def condition(name: str, holds: bool, reason: str, message: str) -> Condition:
-        status: Literal["True", "False"] = "True" if holds else "False"
-        changed = since.get((name, status), now)
+    def condition(name: str, holds: bool, reason: str, message: str = "") -> Condition:
+        value: Literal["True", "False"] = "True" if holds else "False"
+        changed = since.get((name, value), now)
         return Condition(
-            type=name, status=status, reason=reason, message=message, last_transition_time=changed
+            type=name, status=value, reason=reason, message=message, last_transition_time=changed
         )
 
     conditions = [
-        condition(
-            phase.value, phase is state.phase, state.reason, state.message if phase is state.phase else ""
-        )
-        for phase in (Phase.RUNNING, Phase.SUCCEEDED, Phase.FAILED)
+        condition(phase.value, state.reason != SUSPENDING, state.reason, state.message)
+        if phase is state.phase
+        else condition(phase.value, False, state.reason)
+        for phase in Phase
+        if phase is not Phase.PENDING
     ]
     result = state.result or {}
     if result.get("converged"):
-        conditions.append(condition("Converged", True, "ToleranceReached", ""))
+        conditions.append(condition("Converged", True, "ToleranceReached"))
     elif "converged" in result:
         message = f"training ended before it reached the tolerance: {result.get('ending')}"
         conditions.append(condition("Converged", False, "StoppedEarly", message))
     accuracy = (result.get("test") or {}).get("accuracy")
-    return Status(
+    return status.but(
         phase=state.phase,
         reason=state.reason,
         message=state.message,
-        workers=workers,
-        start_time=previous.start_time if previous else now,
         completion_time=now if state.phase.finished else None,
         score=None if accuracy is None else f"{accuracy:.2%}",
         result=state.result,

@@ -1,7 +1,6 @@
 from importlib.metadata import version
 from pathlib import Path
 
-import pytest
 import yaml
 
 from kubesvm_operator import crd
@@ -9,9 +8,9 @@ from kubesvm_operator import crd
 REPOSITORY = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("copy", crd.COPIES, ids=str)
-def test_the_stored_crd_is_current(copy):
-    assert (REPOSITORY / copy).read_text(encoding="utf-8") == crd.text(), "run python -m kubesvm_operator.crd"
+def test_the_stored_crd_is_current():
+    for path, text in crd.copies().items():
+        assert (REPOSITORY / path).read_text(encoding="utf-8") == text, "run python -m kubesvm_operator.crd"
 
 
 def fields(node, path=""):

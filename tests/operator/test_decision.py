@@ -1,179 +1,238 @@
+"""A job's life over its attempts."""
+
 from datetime import timedelta
 
 import pytest
 
 from kubesvm.pod.contract import Exit
-from kubesvm_operator.decision import decide
 from kubesvm_operator.status import Status
-from tests.operator.objects import NOW, RUNNING, SETTINGS, built, children, exited, training_job, waiting
+from tests.operator.objects import (
+    KUBEFLOW,
+    NOW,
+    RUNNING,
+    SETTINGS,
+    built,
+    children,
+    exited,
+    names,
+    plan_for,
+    stamp,
+    training_job,
+)
 
-REPORT = {"converged": True, "supportVectors": 7, "test": {"accuracy": 0.849702}}
+REPORT = {"converged": True, "supportVectors": 7, "rounds": 9, "test": {"accuracy": 0.849702}}
 DONE = exited(Exit.OK)
-LOST = exited(Exit.PEER_FAILED, {"error": "lost contact with rank 2"})
-ECHO = exited(Exit.PEER_FAILED, {"error": "another rank failed"})
+CRASH = exited(Exit.FAILED, {"error": "killed"})
 BAD_LINE = exited(Exit.BAD_INPUT, {"error": "train:3: no label"})
-CRASH = exited(Exit.FAILED, "x" * 2000 + "Segmentation fault\n")
-LATE = exited(Exit.START_TIMED_OUT, {"error": "rank 2 did not start"})
-DELETED = {"metadata": {"deletionTimestamp": "2030-01-01T00:00:00Z"}}
-PREEMPTED = {"conditions": [{"type": "DisruptionTarget", "status": "True", "message": "preempted"}]}
-UNPLACED = {
-    "phase": "Pending",
-    "conditions": [
-        {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no cpu"}
-    ],
-}
+GOING = RUNNING | {"metadata": {"deletionTimestamp": stamp(60)}}
+BRAKE = {"spec": {"activeDeadlineSeconds": 1}}
 
 
-def ended(reason):
-    return {"conditions": [{"type": "Failed", "status": "True", "reason": reason, "message": "too slow"}]}
+def running(**spec):
+    return plan_for(children([RUNNING] * 3), **spec).status
 
 
-CASES = {
-    "no pod exists yet": (children([]), "Pending Starting", "0 of 3"),
-    "one is being made": (
-        children([RUNNING, RUNNING, waiting(reason="Creating")]),
-        "Pending Starting",
-        "2 of 3",
-    ),
-    "one fits on no node": (children([RUNNING, RUNNING, UNPLACED]), "Pending Unschedulable", "start: no cpu"),
-    "a bad image": (
-        children([waiting(reason="ErrImagePull", message="gone")]),
-        "Pending ErrImagePull",
-        "gone",
-    ),
-    "all have started": (children([RUNNING] * 3), "Running Training", ""),
-    "only rank 0 is left": (children([RUNNING, DONE, DONE]), "Running Training", ""),
-    "rank 0 is done": (children([DONE, RUNNING, DONE]), "Succeeded Trained", "pvc://models/out"),
-    "a sidecar outlives a success": (children([DONE | {"phase": "Running"}]), "Succeeded Trained", ""),
-    "a sidecar outlives a failure": (
-        children([BAD_LINE | {"phase": "Running"}]),
-        "Failed BadInput",
-        "train:3",
-    ),
-    "a pod is lost after that": (children([DONE, RUNNING | DELETED]), "Succeeded Trained", ""),
-    "its pod was collected": (children([], a={"completedIndexes": "0"}), "Succeeded Trained", ""),
-    "its Job shows it first": (children([RUNNING] * 3, a={"completedIndexes": "0"}), "Running Training", ""),
-    "another pool's index 0 is done": (children([], b={"completedIndexes": "0"}), "Pending Starting", ""),
-    "bad input": (children([BAD_LINE, RUNNING, RUNNING]), "Failed BadInput", "train:3: no label"),
-    "its echo shows first": (
-        children([RUNNING, ECHO, ECHO], b=ended("FailedIndexes")),
-        "Running Training",
-        "",
-    ),
-    "another rank has the words": (children([CRASH, ECHO, BAD_LINE]), "Failed BadInput", "train:3"),
-    "a crash leaves only a log": (
-        children([LOST, CRASH, ECHO]),
-        "Failed TrainerFailed",
-        "Segmentation fault",
-    ),
-    "a lost peer may yet show why": (children([LOST, ECHO, RUNNING]), "Running Training", ""),
-    "it never does": (
-        children([exited(Exit.PEER_FAILED, {"error": "lost contact"}, ago=60), ECHO, RUNNING]),
-        "Failed WorkerLost",
-        "lost contact",
-    ),
-    "a rank is frozen": (
-        children([exited(Exit.CONTACT_LOST, {"error": "lost contact with rank 1"}), RUNNING, RUNNING]),
-        "Failed WorkerLost",
-        "with rank 1",
-    ),
-    "it ran out of memory": (
-        children([LOST, RUNNING, exited(137, reason="OOMKilled")]),
-        "Failed OutOfMemory",
-        "rank 2 ran out of memory",
-    ),
-    "it is being deleted": (
-        children([LOST, RUNNING, RUNNING | DELETED]),
-        "Failed WorkerLost",
-        "2 was deleted",
-    ),
-    "it has gone": (children([LOST, ECHO], b={"failedIndexes": "0-1"}), "Failed WorkerLost", "2 was deleted"),
-    "it was preempted": (children([RUNNING | DELETED | PREEMPTED]), "Failed WorkerLost", "preempted"),
-    "it was evicted": (
-        children([{"phase": "Failed", "message": "low on disk"}]),
-        "Failed WorkerLost",
-        "disk",
-    ),
-    "the start times out": (
-        children([LATE, RUNNING, UNPLACED]),
-        "Failed StartTimedOut",
-        "rank 2 did not start; rank 2 cannot start: no cpu",
-    ),
-    "something else ends a Job": (children([], b=ended("DeadlineExceeded")), "Failed WorkerLost", "too slow"),
-}
+def headline(plan):
+    return plan.status.phase, plan.status.reason, plan.status.attempt, plan.status.retries
 
 
-def plan_for(found, status=None, now=NOW, **spec):
-    return decide(training_job(status=status, **spec), found, SETTINGS, now)
-
-
-def names(objects):
-    return [(each["kind"], each["metadata"]["name"]) for each in objects]
-
-
-@pytest.mark.parametrize(("found", "outcome", "words"), CASES.values(), ids=CASES)
-def test_the_status_follows_from_the_children(found, outcome, words):
-    plan = plan_for(found)
-
-    assert f"{plan.status.phase} {plan.status.reason}" == outcome
-    assert words in plan.status.message
-    assert len(plan.status.message) < 1100
-    assert not plan.create
-    assert bool(plan.stop) == outcome.startswith("Failed")
-    stored = Status.model_validate(plan.status.stored())
-    assert plan_for(found, stored, NOW + timedelta(seconds=1)) == plan
-
-
-def test_only_missing_children_are_created():
+def test_only_missing_workloads_are_created():
     wanted = built(training_job())
 
     assert plan_for([]).create == wanted
-    assert plan_for(wanted[1:3]).create == [wanted[0], wanted[3]]
+    assert plan_for(children([])[:1]).create == [*wanted[:2], wanted[3]]
 
 
-def test_a_job_deleted_in_mid_run_is_not_started_again():
+ENDS = {  # rank 0's end and the retries used so far, of 2
+    "a crash is retried": (CRASH, 1, ("Pending", "Restarting", 2, 2)),
+    "until the limit": (CRASH, 2, ("Failed", "TrainerFailed", 1, 2)),
+    "an eviction is free": (GOING, 2, ("Pending", "Restarting", 2, 2)),
+    "bad input is final": (BAD_LINE, 0, ("Failed", "BadInput", 1, 0)),
+    "so is a late start": (
+        exited(Exit.START_TIMED_OUT, {"error": "late"}),
+        0,
+        ("Failed", "StartTimedOut", 1, 0),
+    ),
+}
+
+
+@pytest.mark.parametrize(("end", "retries", "expected"), ENDS.values(), ids=ENDS)
+def test_what_a_failure_costs(end, retries, expected):
+    found = children([end, RUNNING, RUNNING])
+    plan = plan_for(found, running().but(retries=retries), runPolicy={"backoffLimit": 2})
+
+    assert headline(plan) == expected
+    assert plan.status.last_failure.attempt == 1
+    if plan.status.phase == "Failed":
+        assert (plan.patch, plan.remove) == ([(job, BRAKE) for job in found[:2]], [])
+    else:
+        assert plan.remove == found[:2]
+
+
+def test_a_new_attempt_waits_for_the_old_pods_but_not_for_a_lost_node():
+    found = children([GOING, RUNNING, RUNNING])
+    status = plan_for(found, running()).status
+
+    assert plan_for(found[2:3], status, after=60).status == status
+    assert plan_for(found[2:3], status, after=70).create == built(training_job(), attempt=2)
+
+
+@pytest.mark.parametrize(("attempt", "seconds"), [(1, 1), (4, 8), (5000, 60)])
+def test_repeated_failures_wait_longer(attempt, seconds):
+    status = plan_for(children([CRASH], attempt=attempt), running().but(attempt=attempt)).status
+
+    assert not plan_for([], status, after=seconds - 1).create
+    assert plan_for([], status, after=seconds - 1).again == 1
+    assert plan_for([], status, after=seconds).create
+
+
+def test_a_job_deleted_in_mid_run_is_replaced_as_a_whole():
+    found = children([RUNNING])
+    plan = plan_for([found[0], found[2]], running())
+
+    assert headline(plan) == ("Pending", "Restarting", 2, 0)
+    assert (plan.remove, plan.create) == (found[:1], ())
+
+
+def test_suspension_frees_the_pods_and_stops_the_clock():
+    def suspended(status):
+        return next(each.status for each in status.conditions if each.type == "Suspended")
+
+    policy, found = {"activeDeadlineSeconds": 10}, children([RUNNING] * 3)
+    paused = {"runPolicy": policy | {"suspend": True}}
+    stopping = plan_for(found, running(), **paused)
+    stopped = plan_for([], stopping.status, after=100, **paused)
+    resumed = plan_for([], stopped.status, after=200, runPolicy=policy)
+    started = plan_for([], resumed.status, after=209, runPolicy=policy)
+
+    assert (headline(stopping), stopping.remove) == (("Suspended", "Suspending", 2, 0), found[:2])
+    assert (headline(stopped), stopped.create) == (("Suspended", "Suspended", 2, 0), ())
+    assert [suspended(each.status) for each in (stopping, stopped, resumed)] == ["False", "True", "False"]
+    assert (started.create, started.again) == (built(training_job(), attempt=2), 1)
+    assert plan_for([], started.status, after=210, runPolicy=policy).status.reason == "DeadlineExceeded"
+
+
+def test_a_model_that_is_published_as_the_job_is_suspended_counts():
+    status = plan_for(children([RUNNING] * 3), running(), runPolicy={"suspend": True}).status
+
+    assert plan_for(children([DONE])[2:], status, runPolicy={"suspend": True}).status.phase == "Succeeded"
+
+
+def test_time_in_a_queue_does_not_count_and_the_queue_is_left_alone():
+    policy, held = {"activeDeadlineSeconds": 10}, children([GOING] * 3)
+    for job in held[:2]:
+        job["spec"]["suspend"] = True
+    queued = plan_for(held, running(), after=500, runPolicy=policy)
+    admitted = plan_for(children([]), queued.status, after=900, runPolicy=policy)
+
+    assert (headline(queued), queued.patch, queued.remove) == (("Pending", "Queued", 1, 0), (), [])
+    assert headline(admitted) == ("Pending", "Starting", 1, 0)
+    assert admitted.status.start_time == NOW + timedelta(seconds=900)
+
+
+def test_the_deadline_says_what_the_job_was_waiting_for():
+    spec = {"output": "pvc://absent/out", "runPolicy": {"activeDeadlineSeconds": 10}}
+    waiting = plan_for([], **spec).status
+
+    assert plan_for([], waiting, after=9, **spec).status == waiting
+    assert '10 s; the claim "absent"' in plan_for([], waiting, after=10, **spec).status.message
+
+
+def test_new_workers_start_a_new_attempt_with_the_image_that_the_job_had():
+    upgraded = SETTINGS.but(images=SETTINGS.images.but(cpu="kubesvm:new"))
+    found, workers = children([RUNNING] * 3), [{"replicas": 5}]
+    resizing = plan_for(found, running(), settings=upgraded, workers=workers)
+    started = plan_for([], resizing.status, settings=upgraded, site=KUBEFLOW, workers=workers)
+
+    assert (headline(resizing), resizing.remove) == (("Pending", "Resizing", 2, 0), found[:2])
+    assert started.create == built(training_job(workers=workers), KUBEFLOW, attempt=2)
+    assert (started.status.workers, started.status.launcher) == (5, "mpijob")
+
+
+def test_a_job_that_was_started_before_attempts_were_counted_is_adopted():
+    """Its status has only these fields, and its children have no attempt label."""
+    stored = {"phase": "Running", "reason": "Training", "message": "", "startTime": stamp(), "conditions": []}
     found = children([RUNNING] * 3)
-    plan = plan_for(found[:3], plan_for(found).status)
+    for child in found:
+        child["metadata"]["labels"].pop("kubesvm.io/attempt", None)
+    upgraded = SETTINGS.but(images=SETTINGS.images.but(cpu="kubesvm:new"))
 
-    assert (plan.status.phase, plan.status.message) == ("Failed", "the Job of pool b was deleted")
-    assert not plan.create
-    assert names(plan.stop) == names(found[2:3])
+    plan = plan_for(found, Status.model_validate(stored), settings=upgraded)
+
+    assert (headline(plan), plan.remove, plan.create) == (("Running", "Training", 1, 0), [], ())
+    assert plan.status.images.cpu == "kubesvm:test"
 
 
 @pytest.mark.parametrize("leader", [DONE, BAD_LINE])
-def test_an_outcome_is_final(leader):
-    status = plan_for(children([leader])).status
-    later = plan_for([], status, NOW + timedelta(days=1))
+def test_an_outcome_is_final_until_its_time_to_live_ends(leader):
+    status, policy = plan_for(children([leader])).status, {"ttlSecondsAfterFinished": 100}
+    later = plan_for([], status, after=86400, workers=[{}], runPolicy={"suspend": True})
+    expiring, expired = (plan_for([], status, after=after, runPolicy=policy) for after in (90, 100))
 
-    assert (later.status, later.create) == (status, [])
+    assert (later.status, later.create, later.remove) == (status, (), [])
+    assert (expiring.again, expiring.remove) == (10, [])
+    assert [(each["kind"], each["metadata"]["uid"]) for each in expired.remove] == [
+        ("SVMTrainingJob", "uid-1")
+    ]
 
 
 def test_a_job_is_stopped_only_once_and_only_if_it_is_live():
-    found = children([BAD_LINE], a=ended("FailedIndexes"))
-    assert names(plan_for(found).stop) == names(found[3:4])
+    found = children(
+        [BAD_LINE], a={"conditions": [{"type": "Failed", "status": "True", "reason": "FailedIndexes"}]}
+    )
+    assert plan_for(found).patch == [(found[1], BRAKE)]
 
-    found[3]["spec"]["activeDeadlineSeconds"] = 1
-    assert not plan_for(found).stop
+    found[1]["spec"] |= BRAKE["spec"]
+    assert not plan_for(found).patch
 
 
-def test_a_spec_that_only_the_operator_can_fault_fails_with_the_field_path():
+def test_a_failed_mpijob_loses_its_live_workers_and_keeps_its_launcher():
+    spec = {"workers": [{"replicas": 3}]}
+    found = children([BAD_LINE, RUNNING, RUNNING], training_job(**spec), KUBEFLOW)
+    plan = plan_for(found, **spec)
+
+    assert (plan.patch, plan.remove) == (
+        [(found[0], {"spec": {"runPolicy": {"cleanPodPolicy": "Running"}}})],
+        [],
+    )
+
+
+def test_pods_that_a_sidecar_keeps_alive_are_freed_after_a_success():
+    found = children([DONE | {"phase": "Running"}] * 3)
+    first = plan_for(found)
+
+    assert (first.status.phase, first.patch) == ("Succeeded", [])
+    assert names(job for job, _ in plan_for(found, first.status, after=first.again).patch) == names(found[:2])
+    assert not plan_for(children([DONE] * 3), first.status, after=first.again).patch
+
+
+def test_a_spec_that_an_older_crd_let_in_fails_with_the_field_path():
     plan = plan_for([], workers=[{"resources": {"limits": {"memory": "lots"}}}])
 
-    assert (plan.status.phase, plan.status.reason, plan.create) == ("Failed", "InvalidSpec", [])
+    assert (plan.status.phase, plan.status.reason, plan.create) == ("Failed", "InvalidSpec", ())
     assert plan.status.message.startswith("spec.workers[0].resources.limits.memory: ")
 
 
 @pytest.mark.parametrize("converged", [True, False])
 def test_success_records_the_result_and_only_the_conditions_that_changed(converged):
     report, later = REPORT | {"converged": converged}, NOW + timedelta(minutes=5)
-    running = plan_for(children([RUNNING] * 3)).status
-    status = plan_for(children([exited(Exit.OK, report)]), running, later).status
+    status = plan_for(children([exited(Exit.OK, report)]), running(), after=300).status
 
     assert (status.result, status.score, status.workers) == (report, "84.97%", 3)
+    assert (status.progress.done, status.progress.support_vectors) == ("100%" if converged else None, 7)
     assert (status.start_time, status.completion_time) == (NOW, later)
     assert {each.type: (each.status, each.last_transition_time) for each in status.conditions} == {
         "Running": ("False", later),
+        "Suspended": ("False", NOW),
         "Succeeded": ("True", later),
         "Failed": ("False", NOW),
         "Converged": (str(converged), later),
     }
+
+
+def test_each_ranks_figures_are_kept_as_its_pod_ends():
+    first = plan_for(children([exited(Exit.OK, REPORT | {"rank": {"rows": 5}}), RUNNING, RUNNING])).status
+    later = plan_for(children([None, None, exited(Exit.OK, {"rank": {"rows": 6}})]), first).status
+
+    assert later.result == REPORT
+    assert later.ranks == [{"rank": 0, "rows": 5, "node": "node"}, {"rank": 2, "rows": 6, "node": "node"}]

@@ -1,72 +1,128 @@
-"""The pass over a job, against an imitation of the API that can fail at any call."""
+"""Whole passes, against an imitation of the API on which operators race and are killed between calls."""
 
 import asyncio
-import itertools
+import copy
+import random
+import re
+from contextlib import suppress
+from datetime import timedelta
 
 import pytest
 
+from kubesvm.pod.contract import Exit
 from kubesvm_operator.cluster import ApiError
+from kubesvm_operator.complaints import Complaints
+from kubesvm_operator.metrics import Ledger
 from kubesvm_operator.reconcile import Reconciler
-from tests.operator.objects import RUNNING, SETTINGS, SPEC, built, exited, pod, training_job
+from tests.operator.objects import NOW, RUNNING, SETTINGS, SPEC, exited, pods_of, with_status
 
 
 class FakeCluster:
-    def __init__(self, fail_at=None):
-        self.body = {"metadata": {"namespace": "team", "name": "job", "uid": "uid-1"}, "spec": SPEC}
-        self.objects, self.announced = [], []
-        self._writes, self._fail_at = itertools.count(), fail_at
+    """Each pod of attempt 1 crashes and each of a later one succeeds, once a status has said Running."""
 
-    def _write(self):
-        if next(self._writes) == self._fail_at:
-            raise ApiError(503, "unavailable")
+    def __init__(self, seed=0, mortality=0.0):
+        metadata = {"namespace": "team", "name": "job", "uid": "uid-1", "resourceVersion": 0}
+        self.body = {"metadata": metadata, "spec": SPEC}
+        self.jobs, self.pods, self.announced, self.now = {}, [], [], NOW
+        self.ledger, self._chance, self._mortality = Ledger(), random.Random(seed), mortality
+
+    async def _call(self):
+        for _ in range(self._chance.randrange(4)):
+            await asyncio.sleep(0)
+        if self._chance.random() < self._mortality:
+            raise ApiError(503, "the operator was killed")
 
     async def job(self, namespace, name):
-        return self.body
+        await self._call()
+        return copy.deepcopy(self.body)
 
     async def children(self, job):
-        return list(self.objects)
+        await self._call()
+        return copy.deepcopy([*self.jobs.values(), *self.pods])
+
+    async def has_kubeflow(self):
+        return False
+
+    async def access_modes(self, namespace, claim):
+        await self._call()
+        return ["ReadWriteMany"]
+
+    async def log(self, namespace, pod):
+        await self._call()
+        return f"the log of {pod}"
 
     async def create(self, child):
-        self._write()
-        self.objects.append(child)
+        await self._call()
+        name = child["metadata"]["name"]
+        if child["kind"] == "Job" and name not in self.jobs:
+            self.jobs[name] = child
+            self.pods += [with_status(pod, RUNNING) for pod in pods_of(child)]
+            live = [pod for pod in self.pods if pod["status"]["phase"] == "Running"]
+            assert len(live) <= 3
 
     async def write_status(self, body, status):
-        self._write()
-        self.body = body | {"status": status.stored()}
+        await self._call()
+        if body["metadata"]["resourceVersion"] != self.body["metadata"]["resourceVersion"]:
+            raise ApiError(409, "the job has changed")
+        self.body["metadata"]["resourceVersion"] += 1
+        self.body["status"] = status.stored()
 
-    async def stop(self, job):
-        self._write()
-        job["spec"]["activeDeadlineSeconds"] = 1
-        self.objects = [each for each in self.objects if each["kind"] != "Pod"]
+    async def remove(self, job):
+        await self._call()
+        self.jobs.pop(job["metadata"]["name"], None)
+        self.pods = [
+            pod for pod in self.pods if not pod["metadata"]["name"].startswith(job["metadata"]["name"])
+        ]
 
-    def reconcile(self):
-        """Run a pass, and another if it is cut off."""
-        reconciler = Reconciler(self, SETTINGS, lambda _, status: self.announced.append(status.phase))
-        try:
-            return asyncio.run(reconciler("team", "job"))
-        except ApiError:
-            return asyncio.run(reconciler("team", "job"))
+    def _let_time_pass(self):
+        self.now += timedelta(seconds=1)
+        status = self.body.get("status", {})
+        if status.get("phase") == "Running":
+            end = (
+                exited(Exit.FAILED, {"error": "crash"})
+                if status["attempt"] == 1
+                else exited(Exit.OK, {"rounds": 3})
+            )
+            self.pods = [with_status(pod, end) for pod in self.pods]
+
+    async def reconcile(self):
+        def announce(_, status):
+            self.announced.append(status.reason)
+
+        reconciler = Reconciler(self, SETTINGS, Complaints(), self.ledger, None, announce, lambda: self.now)
+        return await reconciler("team", "job")
+
+    async def operate(self, passes):
+        for _ in range(passes):
+            with suppress(ApiError):
+                await self.reconcile()
+            self._let_time_pass()
 
 
-@pytest.mark.parametrize("fail_at", range(9))
-def test_a_pass_cut_off_at_any_write_loses_nothing_and_repeats_nothing(fail_at):
-    cluster = FakeCluster(fail_at)
-    assert cluster.reconcile()
-    assert cluster.objects == built(training_job())
+@pytest.mark.parametrize("seed", range(25))
+def test_two_mortal_operators_lose_nothing_and_repeat_nothing(seed):
+    cluster = FakeCluster(seed, mortality=0.15)
 
-    cluster.objects += [pod(rank, RUNNING) for rank in range(3)]
-    assert cluster.reconcile()
-    cluster.objects[-1] = pod(2, exited(137, reason="OOMKilled"))
-    assert not cluster.reconcile()
+    async def both():
+        await asyncio.gather(cluster.operate(40), cluster.operate(40))
 
-    assert cluster.body["status"]["reason"] == "OutOfMemory"
-    assert cluster.announced == ["Pending", "Running", "Failed"]
-    assert [each["spec"].get("activeDeadlineSeconds") for each in cluster.objects] == [None, None, 1, 1]
+    asyncio.run(both())
+
+    status = cluster.body["status"]
+    assert re.fullmatch(
+        "Starting Training Restarting (Starting )?Training Trained", " ".join(cluster.announced)
+    )
+    assert (status["attempt"], status["retries"], status["result"]) == (2, 1, {"rounds": 3})
+    assert status["lastFailure"]["log"].endswith("-0")
+    assert [pod["metadata"]["labels"]["kubesvm.io/attempt"] for pod in cluster.pods] == ["2"] * 3
 
 
-def test_a_job_that_is_being_deleted_gets_no_children():
-    cluster = FakeCluster()
+def test_a_job_that_is_being_deleted_gets_no_children_and_leaves_the_metrics():
+    cluster, labels = FakeCluster(), {"job_namespace": "team", "svmjob": "job"}
+    asyncio.run(cluster.reconcile())
+    assert cluster.ledger.registry.get_sample_value("kubesvm_job_workers", labels) == 3
     cluster.body["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
 
-    assert not cluster.reconcile()
-    assert not cluster.objects
+    assert asyncio.run(cluster.reconcile()) is None
+    assert not cluster.jobs
+    assert cluster.ledger.registry.get_sample_value("kubesvm_job_workers", labels) is None

@@ -1,3 +1,4 @@
+{{- $scrape := ternary (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9090") dict .Values.monitoring.scrapeAnnotations }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -11,12 +12,21 @@ spec:
       {{- include "kubesvm.selector" . | nindent 6 }}
   template:
     metadata:
-      labels:
-        {{- include "kubesvm.selector" . | nindent 8 }}
+      labels: {{ merge (include "kubesvm.selector" . | fromYaml) .Values.podLabels | toJson }}
+      annotations: {{ merge dict .Values.podAnnotations $scrape | toJson }}
     spec:
       serviceAccountName: {{ include "kubesvm.name" . }}
-      nodeSelector: {{ toJson .Values.nodeSelector }}
-      tolerations: {{ toJson .Values.tolerations }}
+      {{- with .Values.image.pullSecrets }}
+      imagePullSecrets:
+        {{- range . }}
+        - name: {{ quote . }}
+        {{- end }}
+      {{- end }}
+      {{- range $field := list "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
+      {{- with get $.Values $field }}
+      {{ $field }}: {{ toJson . }}
+      {{- end }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -26,20 +36,23 @@ spec:
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [python, -m, kubesvm_operator]
           args:
-            - {{ printf "--image=%s" (include "kubesvm.image" .) | quote }}
-            - --pull-policy={{ .Values.image.pullPolicy }}
-            - --start-timeout={{ int .Values.startTimeoutSeconds }}
+            - {{ include "kubesvm.settings" . | fromYaml | toJson | printf "--settings=%s" | quote }}
+            - --address=$(POD_IP)
             - --health-port=8080
+            - --metrics-port=9090
           env:
-            # Without it kopf looks its uid up, and fails where the cluster assigns one.
-            - name: POD_ID
-              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIP}}
           ports:
             - {name: health, containerPort: 8080}
+            - {name: metrics, containerPort: 9090}
           startupProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 1
             failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /healthz, port: health}
+            timeoutSeconds: 10
           livenessProbe:
             httpGet: {path: /healthz, port: health}
             periodSeconds: 20

@@ -11,8 +11,8 @@ labels:
   {{- include "kubesvm.monitoring.labels" (dict "root" . "extra" .Values.monitoring.labels) | trim | nindent 2 }}
 {{- end }}
 
-{{- $monitoring := .Values.monitoring | default dict }}
-{{- if ($monitoring.podMonitor).enabled }}
+{{- $monitoring := .Values.monitoring }}
+{{- if $monitoring.podMonitor.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
@@ -33,7 +33,7 @@ spec:
       interval: {{ $monitoring.interval | quote }}
 {{- end }}
 
-{{- if ($monitoring.serviceMonitor).enabled }}
+{{- if $monitoring.serviceMonitor.enabled }}
 ---
 apiVersion: v1
 kind: Service
@@ -62,7 +62,7 @@ spec:
       interval: {{ $monitoring.interval | quote }}
 {{- end }}
 
-{{- if ($monitoring.rules).enabled }}
+{{- if $monitoring.rules.enabled }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
@@ -72,7 +72,7 @@ spec:
   {{- .Files.Get "alerts.yaml" | fromYaml | toYaml | nindent 2 }}
 {{- end }}
 
-{{- if ($monitoring.dashboards).enabled }}
+{{- if $monitoring.dashboards.enabled }}
 {{- range $path, $_ := .Files.Glob "dashboards/*.json" }}
 ---
 apiVersion: v1

@@ -3,29 +3,43 @@ kind: ServiceAccount
 metadata:
   {{- include "kubesvm.metadata" . | nindent 2 }}
   namespace: {{ .Release.Namespace | quote }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .Values.namespaces) }}
+{{- range $namespace := .Values.namespaces | default (list "") }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
-  {{- include "kubesvm.metadata" . | nindent 2 }}
+  {{- include "kubesvm.metadata" $ | nindent 2 }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
 rules:
-  - {apiGroups: [kubesvm.io], resources: [svmtrainingjobs], verbs: [get, list, watch]}
+  - {apiGroups: [kubesvm.io], resources: [svmtrainingjobs], verbs: [get, list, watch, delete]}
   - {apiGroups: [kubesvm.io], resources: [svmtrainingjobs/status], verbs: [update]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [create, list, patch, watch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, delete, list, patch, watch]}
+  - {apiGroups: [kubeflow.org], resources: [mpijobs], verbs: [create, delete, list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [services], verbs: [create, list]}
-  - {apiGroups: [""], resources: [events], verbs: [create]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, list]}
+  - {apiGroups: [""], resources: [pods/log, persistentvolumeclaims], verbs: [get]}
+  - {apiGroups: [""], resources: [services], verbs: [create]}
+  - {apiGroups: [""], resources: [events], verbs: [create, list, watch]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
+  {{- if not $namespace }}
+  - {apiGroups: [node.k8s.io], resources: [runtimeclasses], resourceNames: [nvidia], verbs: [get]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
-  {{- include "kubesvm.metadata" . | nindent 2 }}
+  {{- include "kubesvm.metadata" $ | nindent 2 }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
-  kind: ClusterRole
-  name: {{ include "kubesvm.name" . }}
+  kind: {{ $kind }}
+  name: {{ include "kubesvm.name" $ }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "kubesvm.name" . }}
-    namespace: {{ .Release.Namespace | quote }}
+    name: {{ include "kubesvm.name" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from kubesvm.cli.cluster import fetch, render
 from kubesvm.cli.predict import predict
 from kubesvm.cli.report import report
 from kubesvm.cli.run import run
@@ -14,7 +15,7 @@ from kubesvm.cli.train import spell_out_weights, train
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in run, train, predict, speedup, report:
+for command in run, train, predict, render, fetch, speedup, report:
     app.command(no_args_is_help=True)(command)
 
 

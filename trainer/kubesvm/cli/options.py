@@ -45,3 +45,13 @@ def output_file(name: str, *inputs: str) -> Path:
             if path.is_file() and path.samefile(local_path(location)):
                 raise InputError(f"{name} is also an input, and would be overwritten; choose another name")
     return path
+
+
+def volume_folder(option: str) -> tuple[str, Path]:
+    claim, _, folder = option.partition("=")
+    if not claim or not folder:
+        raise InputError(f"--volume: should be CLAIM=DIR, not {option!r}")
+    path = local_path(folder)
+    if not path.is_dir():
+        raise InputError(f"--volume {claim}: {folder} is not a folder")
+    return claim, path

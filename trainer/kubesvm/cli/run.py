@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kubesvm.cli import STARTED
-from kubesvm.cli.options import DEVICE_HELP, Quiet, Ranks
-from kubesvm.data.uri import local_path, scheme
+from kubesvm.cli.options import DEVICE_HELP, Quiet, Ranks, volume_folder
+from kubesvm.data.uri import scheme
 from kubesvm.errors import InputError
 from kubesvm.model.device import DeviceName
 
@@ -54,17 +54,7 @@ def run(
         if output and scheme(output) not in (None, "pvc", "s3", "gs"):
             raise InputError("--output: should be a folder, or a pvc://, s3:// or gs:// location")
         return plan_job(
-            load_manifest(manifest), dict(map(_volume, volumes or [])), output, ranks, device, STARTED
+            load_manifest(manifest), dict(map(volume_folder, volumes or [])), output, ranks, device, STARTED
         )
 
     train_as_planned(make_plan, ranks, quiet, summary, manifest)
-
-
-def _volume(option: str) -> tuple[str, Path]:
-    claim, _, folder = option.partition("=")
-    if not claim or not folder:
-        raise InputError(f"--volume: should be CLAIM=DIR, not {option!r}")
-    path = local_path(folder)
-    if not path.is_dir():
-        raise InputError(f"--volume {claim}: {folder} is not a folder")
-    return claim, path

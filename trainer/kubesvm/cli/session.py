@@ -73,7 +73,8 @@ def train_as_planned(
             summary.write_bytes(report.summary())
         if not quiet:
             written = " and ".join(plan.results)
-            print_result(*report.lines(), "", *rank_tables(report.ranks), "", printable(f"Wrote {written}"))
+            last = map(printable, [f"Wrote {written}", *report.advice_lines()])
+            print_result(*report.lines(), "", *rank_tables(report.ranks), "", *last)
 
     def tell(failure: Failure) -> None:
         if summary:

@@ -4,8 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kubesvm.cli.options import DEVICE_HELP, Quiet
-from kubesvm.cli.run import _volume
+from kubesvm.cli.options import DEVICE_HELP, Quiet, volume_folder
 from kubesvm.errors import InputError
 from kubesvm.model.device import DeviceName
 
@@ -74,7 +73,7 @@ def speedup(
         study_speedup(
             sources,
             Options(ranks, cache_mb, working_set, repeats, threads, device),
-            dict(map(_volume, volumes or [])),
+            dict(map(volume_folder, volumes or [])),
             output,
             display.Quiet() if quiet else display.Lines(),
             show,

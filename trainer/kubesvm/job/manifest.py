@@ -22,8 +22,7 @@ MAX_DEGREE = 1000
 
 _OBJECT_META = (
     *("annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
-    *("generateName", "generation", "labels", "managedFields", "namespace", "ownerReferences"),
-    *("resourceVersion", "selfLink", "uid"),
+    *("generateName", "generation", "managedFields", "ownerReferences", "resourceVersion", "selfLink", "uid"),
 )
 _CLAIM = f"pvc://{uri.CLAIM_NAME}(/|$)"
 _BUCKET = "(s3|gs)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
@@ -268,6 +267,8 @@ class Metadata(Section):
     name: str | None = Field(
         default=None, max_length=253, pattern=r"^\w[\w .-]*$", description="The job's name."
     )
+    namespace: str | None = Field(default=None, description="Its namespace on a cluster.")
+    labels: dict[str, Any] = Field(default_factory=dict, description="Its labels, such as a queue's name.")
 
     @model_validator(mode="before")
     @classmethod

@@ -31,31 +31,41 @@ def reserve_output(plan: Plan, display: Display) -> Iterator[Plan]:
         check_writable(plan.model_path)
         yield plan
         return
+    with reserve_folder(folder, display) as lease:
+        yield replace(plan, lease=lease)
+
+
+@contextmanager
+def reserve_folder(folder: Folder, display: Display) -> Iterator[Lease]:
     with ExitStack() as stack:
         with writing_to(folder):
             folder.prepare(REPORT, MODEL)
             lease = stack.enter_context(Lease(folder, this_attempt(), silence_limit(), display))
             if MODEL in folder.names(MODEL):
                 (folder / PREVIOUS).prepare(MODEL)
-        yield replace(plan, lease=lease)
+        yield lease
 
 
 def publish(plan: Plan, model: bytes, report: bytes) -> None:
-    """Put the results in place. Wherever this is cut off, a report never sits beside another's model."""
     try:
-        if plan.lease is None:
+        if plan.lease:
+            publish_pair(plan.lease, model, report)
+        else:
             with write_atomically(plan.model_path) as model_file:
                 model_file.write(model)
-            return
-        folder = plan.lease.guarded(_PATIENCE)
-        _keep_previous(folder)
-        with folder.writing(REPORT) as report_file, folder.writing(MODEL) as model_file:
-            for file, content in (model_file, model), (report_file, report):
-                file.write(content)
-                file.flush()
-            folder.remove(REPORT)
     except OSError as error:
         raise Failure(f"cannot write {plan.results[0]}: {cause(error)}") from error
+
+
+def publish_pair(lease: Lease, model: bytes, report: bytes) -> None:
+    """Wherever this is cut off, a report never sits beside another's model."""
+    folder = lease.guarded(_PATIENCE)
+    _keep_previous(folder)
+    with folder.writing(REPORT) as report_file, folder.writing(MODEL) as model_file:
+        for file, content in (model_file, model), (report_file, report):
+            file.write(content)
+            file.flush()
+        folder.remove(REPORT)
 
 
 def _keep_previous(folder: Folder) -> None:

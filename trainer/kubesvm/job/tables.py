@@ -29,10 +29,10 @@ def rank_tables(ranks: Sequence[RankReport]) -> list[str]:
         {"seconds": f"rank {rank.rank}"} | {phase: _seconds(rank.seconds[phase]) for phase in PHASES}
         for rank in ranks
     ]
-    return [*_aligned(work), "", *_aligned(times)]
+    return [*aligned(work), "", *aligned(times)]
 
 
-def _aligned(rows: Sequence[dict[str, str]]) -> list[str]:
+def aligned(rows: Sequence[dict[str, str]]) -> list[str]:
     widths = {title: max(len(title), *(len(row[title]) for row in rows)) for title in rows[0]}
     titles = {title: title for title in widths}
     return ["  ".join(row[title].rjust(width) for title, width in widths.items()) for row in (titles, *rows)]

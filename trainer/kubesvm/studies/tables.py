@@ -4,7 +4,7 @@ import csv
 import io
 
 from kubesvm.job.report import counted
-from kubesvm.job.tables import _aligned
+from kubesvm.job.tables import aligned
 from kubesvm.studies.amdahl import Amdahl
 from kubesvm.studies.study import Cell, Series, Study
 from kubesvm.telemetry.display import printable
@@ -42,7 +42,7 @@ def _table(series: Series) -> list[str]:
         }
         for cell in series.cells
     ]
-    titles, *lines = _aligned(rows)
+    titles, *lines = aligned(rows)
     marks = ("  more threads than cores; not fitted" if cell.oversubscribed else "" for cell in series.cells)
     return [titles, *(line + mark for line, mark in zip(lines, marks, strict=True))]
 
