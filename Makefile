@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster test-gpu bench bench-ranks bench-gpu
+.PHONY: run test test-cluster test-gpu bench bench-ranks bench-gpu bench-cluster
 
 run: .venv/installed
 	$(BIN)/kubesvm run examples/digits.yaml
@@ -29,6 +29,10 @@ bench-ranks: .venv/installed
 
 bench-gpu: .venv/cuda
 	$(BIN)/python -m benchmarks.gpu $(CASES)
+
+bench-cluster: .venv/installed
+	tests/cluster/install.sh
+	$(BIN)/python -m benchmarks.cluster
 
 .venv/cuda: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[cuda]'

@@ -32,15 +32,14 @@ class Client:
     kubeconfig: Path
     namespace: str = "default"
 
-    def _run(self, program, *arguments, stdin=""):
-        where = [f"--kubeconfig={self.kubeconfig}", f"--namespace={self.namespace}"]
-        return self.machine.run(program, *where, *arguments, stdin=stdin)
+    def command(self, program, *arguments):
+        return [program, f"--kubeconfig={self.kubeconfig}", f"--namespace={self.namespace}", *arguments]
 
     def helm(self, *arguments):
-        return self._run("helm", *arguments)
+        return self.machine.run(*self.command("helm", *arguments))
 
     def kubectl(self, *arguments, stdin=""):
-        return self._run("kubectl", *arguments, stdin=stdin)
+        return self.machine.run(*self.command("kubectl", *arguments), stdin=stdin)
 
     def eventually(self, *arguments):
         return eventually(lambda: self.kubectl(*arguments))
@@ -48,6 +47,12 @@ class Client:
     def apply(self, manifest, *options):
         text = manifest if isinstance(manifest, str) else json.dumps(manifest)
         return self.kubectl("apply", "--filename=-", *options, stdin=text)
+
+    def apply_all(self, objects, *options):
+        return self.apply({"apiVersion": "v1", "kind": "List", "items": list(objects)}, *options)
+
+    def patch(self, name, change, *options):
+        self.kubectl("patch", name, "--type=merge", f"--patch={json.dumps(change)}", *options)
 
     def get(self, *arguments):
         """Return the named object, or a list of all that match."""
@@ -66,6 +71,7 @@ class Client:
 def install_chart(client, chart, *options):
     """Install or upgrade the operator, and wait until any earlier one has gone."""
     repository, tag = IMAGE.split(":")
-    image = f"--set=image.repository={repository},image.tag={tag}"
-    client.helm("upgrade", "--install", "kubesvm", chart, image, "--wait", f"--timeout={PATIENCE}s", *options)
+    image = f"--set=image.repository={repository},image.tag={tag},cuda.tag={tag}"
+    waiting = ["--wait", f"--timeout={PATIENCE}s"]
+    client.helm("upgrade", "--install", "kubesvm", chart, image, "--reset-values", *waiting, *options)
     eventually(lambda: len(client.get("pods")) == 1)

@@ -3,8 +3,10 @@
 set -euo pipefail
 
 tools="${KUBESVM_CLUSTER_HOME:-/var/tmp/kubesvm-cluster}/tools"
-debian=(buildah catatonit containerd containernetworking-plugins iproute2 iptables mmdebstrap nftables openssl runc)
-conda=(coredns=1.8 etcd=3.4 kubernetes-{client,node,server}=1.34 kubernetes-helm=4)
+debian=(buildah catatonit containerd containernetworking-plugins iproute2 iptables mmdebstrap nftables openssh-client openssl prometheus runc)
+conda=(coredns=1.8 etcd=3.4 kubernetes-{client,node,server}=1.34 kubernetes-helm=4 prometheus=2.34)
+
+"$(dirname "$0")/../storage/install.sh"
 
 umask 022 # the cluster runs under an unprivileged uid, which must be able to read its tools
 

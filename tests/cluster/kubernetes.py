@@ -13,13 +13,13 @@ from tests.cluster.images import PAUSE
 from tests.cluster.sandbox import Machine
 
 NODES = ("node1", "node2")
-_API = "10.96.0.1"
+API = "10.96.0.1"
 
 
 def start(sandbox, archives):
     """Return a client once every node is ready and holds the images in `archives`."""
     control = Machine(sandbox, "control")
-    control.ip(f"address add {_API}/32 dev lo")
+    control.ip(f"address add {API}/32 dev lo")
     control.run("sysctl", "net.ipv4.ip_forward=1")
     client = Client(control, _make_credentials(control))
     _start_control_plane(control, client)
@@ -43,12 +43,12 @@ def _make_credentials(control):
     control.run(
         *(*request, "-keyout", "api.key", "-out", "api.crt", "-subj", "/CN=api"),
         *("-CA", "ca.crt", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"),
-        *("-addext", f"subjectAltName=IP:{_API},DNS:kubernetes.default.svc"),
+        *("-addext", f"subjectAltName=IP:{API},DNS:kubernetes.default.svc"),
     )
     control.run("openssl", "genrsa", "-out", "accounts.key", "2048")
     token = secrets.token_hex(16)
     control.write("tokens.csv", f"{token},admin,admin,system:masters\n")
-    server = {"server": f"https://{_API}", "certificate-authority": str(control.folder / "ca.crt")}
+    server = {"server": f"https://{API}", "certificate-authority": str(control.folder / "ca.crt")}
     config = {
         "apiVersion": "v1",
         "kind": "Config",
@@ -70,8 +70,8 @@ def _start_control_plane(control, client):
     control.start(
         "kube-apiserver",
         f"--etcd-servers={etcd}",
-        f"--bind-address={_API}",
-        f"--advertise-address={_API}",
+        f"--bind-address={API}",
+        f"--advertise-address={API}",
         "--secure-port=443",
         "--service-cluster-ip-range=10.96.0.0/24",
         "--endpoint-reconciler-type=none",
@@ -100,14 +100,14 @@ def _start_control_plane(control, client):
     )
     corefile = f"""
         cluster.local in-addr.arpa {{
-            bind {_API}
+            bind {API}
             kubernetes {{
                 kubeconfig {client.kubeconfig} test
                 ttl 1
             }}
         }}
         . {{
-            bind {_API}
+            bind {API}
             template ANY ANY {{
                 rcode NXDOMAIN
             }}
@@ -172,7 +172,7 @@ def _start_node(node, address, client):
             "x509": {"clientCAFile": str(client.kubeconfig.with_name("ca.crt"))},
         },
         "authorization": {"mode": "AlwaysAllow"},
-        "clusterDNS": [_API],
+        "clusterDNS": [API],
         "clusterDomain": "cluster.local",
         "resolvConf": "",
         "volumePluginDir": str(node.folder / "flex"),

@@ -7,7 +7,7 @@ however that process ends, the pipes close and the kernel removes everything.
 
 import os
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 HOME = Path(os.environ.get("KUBESVM_CLUSTER_HOME", "/var/tmp/kubesvm-cluster"))
@@ -88,11 +88,32 @@ class Machine(ExitStack):
     def run(self, *command, **options):
         return run(*self._inside(command), **options)
 
+    def run_outsider(self, *command, **variables):
+        """Run one of the real machine's programs, with its files, on this machine's network."""
+        settings = [f"{name}={value}" for name, value in variables.items()]
+        path = f"PATH={TOOLS}:{os.environ['PATH']}"
+        return run("nsenter", f"--target={self.pid}", "--net", "env", path, *settings, *command)
+
+    @contextmanager
+    def spawn(self, *command, **options):
+        """Give a process that ends with the context. nsenter, its parent, would pass on no signal."""
+        with subprocess.Popen(self._inside(["setpriv", "--pdeathsig=KILL", *command]), **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    @contextmanager
+    def serving(self, program, *arguments):
+        """Run a daemon meanwhile, whose log is kept in this machine's folder."""
+        with (
+            (self.folder / f"{Path(program).name}.log").open("w") as log,
+            self.spawn(program, *arguments, stdin=subprocess.DEVNULL, stdout=log, stderr=log),
+        ):
+            yield
+
     def start(self, program, *arguments):
-        """Start a daemon, whose log is kept in this machine's folder."""
-        with (self.folder / f"{program}.log").open("w") as log:
-            command = self._inside([program, *arguments])
-            self.enter_context(subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log))
+        self.enter_context(self.serving(program, *arguments))
 
     def ip(self, *lines):
         """Run `ip` commands on this machine's network. They name other machines by `pid`."""

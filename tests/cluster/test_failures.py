@@ -1,9 +1,7 @@
 """Jobs that cannot succeed must say why, and leave nothing running."""
 
-import pytest
-
 from tests.cluster.client import eventually
-from tests.cluster.tenant import manifest, pool
+from tests.cluster.tenant import SLOW, manifest, pool, slow_pool
 
 
 def test_a_malformed_line_is_named_in_the_status_and_an_event(tenant):
@@ -15,28 +13,80 @@ def test_a_malformed_line_is_named_in_the_status_and_an_event(tenant):
 
     assert (status["phase"], status["reason"]) == ("Failed", "BadInput")
     assert "bad.txt:90" in status["message"]
+    assert (status["attempt"], status["retries"]) == (1, 0)
     tenant.client.kubectl("wait", "--for=condition=Failed", "svmjob/job")
     (event,) = eventually(lambda: tenant.client.get("events", "--field-selector=reason=BadInput"))
     assert event["message"] == status["message"]
     tenant.wait_until_no_pod_is_live()
-    assert "bad.txt:90" in tenant.logs()
+    assert "bad.txt:90" in status["lastFailure"]["log"]
     assert not list(tenant.models.rglob("model.npz"))
 
 
-@pytest.mark.parametrize(("name", "rank"), [("a", 0), ("b", 1)])
-def test_a_deleted_worker_fails_the_job(tenant, name, rank):
-    tenant.start_held()
-    tenant.client.kubectl("delete", "pod", f"--selector=kubesvm.io/pool={name}")
+def test_a_crash_is_retried_from_its_checkpoint_until_the_limit_and_its_log_is_kept(tenant):
+    tenant.slow_down()
+    (tenant.datasets / "crash").touch()
+    solver = SLOW["solver"] | {"checkpointSeconds": 0.01}
+    spec = SLOW | {"solver": solver, "workers": [slow_pool("a")], "runPolicy": {"backoffLimit": 1}}
 
-    status = tenant.status(phase="Failed", reason="WorkerLost")
-    assert status["message"] == f"the pod of rank {rank} was deleted"
+    status = tenant.run(**spec)
+
+    assert (status["phase"], status["reason"]) == ("Failed", "TrainerFailed")
+    assert (status["retries"], status["attempt"]) == (1, 2)
+    assert "killed by signal 9" in status["message"]
+    assert "Resuming at round" in status["lastFailure"]["log"]
+    assert "Resuming at round" in tenant.logs()
+    assert len(tenant.client.get("pods")) == 1
+    eventually(lambda: "TrainerFailed" in tenant.events())
+    assert tenant.events().count("Restarting") == 1
+
+
+def test_the_deadline_ends_a_running_job_and_one_that_cannot_start_and_the_ttl_deletes_them(tenant):
+    tenant.slow_down()
+    tenant.client.apply(
+        manifest("stuck", workers=[pool("a", "nowhere")], runPolicy={"activeDeadlineSeconds": 5})
+    )
+    tenant.client.apply(manifest(**SLOW, workers=[slow_pool("a")], runPolicy={"activeDeadlineSeconds": 20}))
+    brief = {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 2}
+    tenant.client.apply(manifest("brief", workers=[pool("a", "nowhere")], runPolicy=brief))
+
+    assert "node affinity/selector" in tenant.status("stuck", reason="DeadlineExceeded")["message"]
+    assert tenant.status(phase="Failed", reason="DeadlineExceeded", retries=0)
     tenant.wait_until_no_pod_is_live()
+    eventually(lambda: [job["metadata"]["name"] for job in tenant.client.get("svmjob")] == ["job", "stuck"])
+    eventually(lambda: len(tenant.client.get("jobs")) == 2)
 
 
-def test_a_missing_claim_is_named_while_the_job_waits(tenant):
-    tenant.client.apply(manifest(output="pvc://absent/model"))
+WAITS = {
+    "claim": ({"output": "pvc://absent/model"}, "ClaimNotFound", '"absent"'),
+    "s3-secret": (
+        {"storage": {"s3": {"secretName": "absent"}}},
+        "CreateContainerConfigError",
+        '"absent" not found',
+    ),
+    "gcs-secret": ({"storage": {"gcs": {"secretName": "absent"}}}, "FailedMount", '"absent" not found'),
+    "account": ({"serviceAccountName": "absent"}, "FailedCreate", '"absent" not found'),
+    "priority": ({"workers": [pool("a", priorityClassName="absent")]}, "FailedCreate", "PriorityClass"),
+    "kubeflow": ({"launcher": "mpijob"}, "LauncherNotInstalled", "MPI Operator"),
+    "quota": (
+        {"workers": [pool("a", resources={"limits": {"cpu": 64}})]},
+        "FailedCreate",
+        "exceeded quota: thrift",
+    ),
+}
 
-    assert '"absent" not found' in tenant.status(phase="Pending", reason="Unschedulable")["message"]
+
+def test_what_a_job_waits_for_is_in_its_status_and_an_event(tenant):
+    tenant.client.kubectl("create", "quota", "thrift", "--hard=requests.cpu=32")
+    tenant.client.eventually("get", "quota/thrift", "--output=jsonpath={.status.used}")
+    small = {"workers": [pool("a")]}
+    tenant.client.apply_all(manifest(name, **small | spec) for name, (spec, *_) in WAITS.items())
+
+    for name, (_, reason, words) in WAITS.items():
+        assert words in tenant.status(name, phase="Pending", reason=reason)["message"]
+        eventually(lambda name=name, reason=reason: reason in tenant.events(name))
+
+    tenant.claim("absent")
+    assert tenant.status("claim")["phase"] == "Succeeded"
 
 
 def test_a_quota_on_jobs_is_named_while_the_job_waits(tenant):

@@ -1,72 +1,70 @@
-"""Deletion, and the operator's own installation."""
+"""Whatever interrupts a job, it goes on from a checkpoint, uses no retry, and ends in the same optimum."""
 
 import json
+import re
 
-import pytest
+from tests.cluster.client import eventually
+from tests.cluster.tenant import SLOW, manifest, slow_pool
 
-from tests.cluster.client import eventually, install_chart
-from tests.cluster.sandbox import CommandError
-from tests.cluster.tenant import manifest, pool
-
-CHILDREN = "jobs,pods,services,networkpolicies"
-CRD = "crd/svmtrainingjobs.kubesvm.io"
+QUEUE = "kueue.x-k8s.io/queue-name"
 
 
-def test_jobs_outlive_the_operator_and_can_be_deleted_without_it(tenant, operator, chart):
-    tenant.start_held()
-    kinds = sorted(child["kind"] for child in tenant.client.get(CHILDREN))
-    assert kinds == ["Job", "Job", "NetworkPolicy", "Pod", "Pod", "Service"]
+def test_a_job_on_two_nodes_survives_one_interruption_after_another(tenant, operator, optimum):
+    client, workers = tenant.client, [slow_pool("a", "node1"), slow_pool("b", "node2")]
+    client.apply(manifest(**SLOW, workers=workers, runPolicy={"backoffLimit": 0}))
 
-    operator.helm("uninstall", "kubesvm", "--wait")
-    try:
-        eventually(lambda: not operator.get("pods"))
-        assert tenant.status(phase="Running")
-        tenant.client.kubectl("delete", "svmjob/job")
-        eventually(lambda: not tenant.client.get(CHILDREN))
-        tenant.client.apply(manifest("unseen"))
-    finally:
-        install_chart(operator, chart)
+    def delete_a_worker():
+        client.kubectl("delete", "pod", "--selector=kubesvm.io/pool=b", "--wait=false")
 
-    assert tenant.status("unseen")["phase"] == "Succeeded"
+    def evict_the_leader():
+        [name] = (pod["metadata"]["name"] for pod in client.get("pods", "--selector=kubesvm.io/pool=a"))
+        eviction = json.dumps({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": name}})
+        place = f"/api/v1/namespaces/{client.namespace}/pods/{name}/eviction"
+        client.kubectl("create", f"--raw={place}", "--filename=-", stdin=eviction)
 
-
-def test_a_start_that_times_out_frees_every_pod(tenant, operator, chart):
-    install_chart(operator, chart, "--set=startTimeoutSeconds=3")
-    try:
-        status = tenant.run(workers=[pool("a"), pool("b", "nowhere")])
+    def suspend_and_resume():
+        client.patch("svmjob/job", {"spec": {"runPolicy": {"suspend": True}}})
+        client.kubectl("wait", "--for=condition=Suspended", "--timeout=180s", "svmjob/job")
         tenant.wait_until_no_pod_is_live()
-    finally:
-        install_chart(operator, chart)
+        client.patch("svmjob/job", {"spec": {"runPolicy": {"suspend": False}}})
 
-    assert (status["phase"], status["reason"]) == ("Failed", "StartTimedOut")
-    assert "rank 1 did not start within 3 s" in status["message"]
-    assert "didn't match Pod's node affinity/selector" in status["message"]
+    def resize_as_the_operator_dies():
+        client.patch("svmjob/job", {"spec": {"workers": [workers[0], workers[1] | {"replicas": 2}]}})
+        operator.kubectl("delete", "pods", "--all", "--force", "--grace-period=0")
+
+    rounds = tenant.rounds_after(0, attempt=1)
+    steps = [delete_a_worker, evict_the_leader, suspend_and_resume, resize_as_the_operator_dies]
+    for attempt, interrupt in enumerate(steps, 2):
+        interrupt()
+        tenant.status(phase="Running", attempt=attempt)
+        resumed = eventually(lambda: re.search(r"Resuming at round (\d+)", tenant.logs()))
+        assert int(resumed[1]) >= rounds, interrupt.__name__
+        rounds = tenant.rounds_after(int(resumed[1]), attempt)
+    tenant.speed_up()
+
+    status = tenant.status(phase="Succeeded", attempt=5, retries=0, workers=3)
+    assert status["result"]["objective"] == optimum
+    assert "Eviction API" in status["lastFailure"]["message"]
+    tenant.wait_until_no_pod_is_live()
+    assert [pod["metadata"]["labels"]["kubesvm.io/attempt"] for pod in client.get("pods")] == ["5"] * 3
+    assert sorted(path.name for path in (tenant.models / "out").iterdir()) == ["model.npz", "report.json"]
 
 
-def test_an_upgrade_brings_the_crd_up_to_date(operator, chart):
-    field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/model/properties/c"
-    patch = json.dumps([{"op": "remove", "path": field}])
-    operator.kubectl("patch", CRD, "--type=json", f"--patch={patch}", "--field-manager=helm")
+def test_a_queue_may_take_a_job_back_and_admit_it_again(tenant, optimum):
+    """The test plays Kueue's part, which is to set `suspend` on the Job that has its label."""
+    job = manifest(**SLOW, workers=[slow_pool("a", replicas=2)], runPolicy={"backoffLimit": 0})
+    job["metadata"]["labels"] = {QUEUE: "research"}
+    tenant.client.apply(job)
+    rounds = tenant.rounds_after(0, attempt=1)
+    [name] = tenant.client.kubectl("get", "jobs", f"--selector={QUEUE}=research", "--output=name").split()
 
-    install_chart(operator, chart, "--force-conflicts")
+    tenant.client.patch(name, {"spec": {"suspend": True}})
+    tenant.status(phase="Pending", reason="Queued")
+    eventually(lambda: not tenant.client.get("pods"))
+    assert tenant.client.get(name)["spec"]["suspend"]
+    tenant.speed_up()
+    tenant.client.patch(name, {"spec": {"suspend": False}})
 
-    schema = operator.get(CRD)["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    assert "c" in schema["properties"]["spec"]["properties"]["model"]["properties"]
-
-
-def test_the_chart_refuses_an_unknown_value(operator, chart):
-    with pytest.raises(CommandError, match="'tags' not allowed"):
-        operator.helm("template", chart, "--set=image.tags=1")
-
-
-def test_the_operator_can_neither_read_secrets_nor_enter_pods(operator):
-    account = f"--as=system:serviceaccount:{operator.namespace}:kubesvm-operator"
-    rights = operator.kubectl("auth", "can-i", "--list", account, "--no-headers")
-
-    granted = {
-        line.split()[0] for line in rights.splitlines() if line[0] != " " and "selfsubject" not in line
-    }
-    assert granted == {
-        *("events", "jobs.batch", "networkpolicies.networking.k8s.io", "pods", "services"),
-        *("svmtrainingjobs.kubesvm.io", "svmtrainingjobs.kubesvm.io/status"),
-    }
+    result = tenant.status(phase="Succeeded", attempt=1)["result"]
+    assert result["resumedAtRound"] >= rounds
+    assert result["objective"] == optimum

@@ -1,9 +1,11 @@
 """The API server refuses what the trainer would."""
 
 import pytest
+import yaml
 from pydantic import ValidationError
 
-from kubesvm_operator.resource import ClusterSpec
+from kubesvm_operator.resource import Resource
+from tests.cluster.images import REPOSITORY
 from tests.cluster.sandbox import CommandError
 from tests.cluster.tenant import manifest, pool
 
@@ -14,6 +16,12 @@ BAD = {
     "no training data": ({"data": {}}, "spec.data.train: Required"),
     "no output": ({"output": None}, "spec.output: Required"),
     "an output inside the pod": ({"output": "/tmp/model"}, "spec.output.*pvc://CLAIM/path"),
+    "an output on the web": ({"output": "https://example.com/model"}, "spec.output.*s3://BUCKET"),
+    "a key in an output": ({"output": "s3://key:secret@bucket/model"}, "spec.output.*s3://BUCKET"),
+    "a password in an endpoint": (
+        {"storage": {"s3": {"endpoint": "https://a:b@c"}}},
+        "endpoint.*no password",
+    ),
     "a bad claim": ({"data": {"train": "pvc://My_Claim/a"}}, "spec.data.train.*pvc://CLAIM/path"),
     "a path out of the claim": ({"output": "pvc://models/../etc"}, "spec.output.*pvc://CLAIM/path"),
     "an unknown example": ({"data": {"train": "example://iris"}}, "spec.data.train.*the examples are"),
@@ -23,6 +31,40 @@ BAD = {
     "two pools of one name": ({"workers": [{}, {}]}, "spec.workers.*a name of its own"),
     "too many ranks": ({"workers": [pool(name, replicas=600) for name in "ab"]}, "replicas in all"),
     "an unknown device": ({"workers": [{"device": "gpu"}]}, r"spec.workers\[0\].device.*cuda"),
+    "an MPIJob of two pools": ({"launcher": "mpijob", "workers": [pool("a"), pool("b")]}, "takes one pool"),
+    "a pod for two": ({"launcher": "pod", "workers": [{"replicas": 2}]}, "takes one worker"),
+    "fewer than no retries": ({"runPolicy": {"backoffLimit": -1}}, "spec.runPolicy.backoffLimit"),
+    "root": ({"securityContext": {"runAsUser": 0}}, "spec.securityContext.runAsUser"),
+    "privilege": ({"securityContext": {"privileged": True}}, "unknown field"),
+    **{
+        name: ({"workers": [fields]}, complaint)
+        for name, (fields, complaint) in {
+            "a host path": ({"volumes": [{"hostPath": {"path": "/"}}]}, "unknown field"),
+            "no AppArmor": (
+                {"annotations": {"container.apparmor.security.beta.kubernetes.io/trainer": "unconfined"}},
+                "AppArmor",
+            ),
+            "the system's priority": ({"priorityClassName": "system-node-critical"}, "cluster's own pods"),
+            "another job's label": ({"labels": {"kubesvm.io/job-uid": "a"}}, "belong to the operator"),
+            "a label's key": ({"labels": {"a b": "c"}}, "Kubernetes name"),
+            "a label's value": ({"nodeSelector": {"a": "b c"}}, "nodeSelector.a"),
+            "two values": (
+                {
+                    "env": [
+                        {"name": "A", "value": "", "valueFrom": {"secretKeyRef": {"name": "a", "key": "b"}}}
+                    ]
+                },
+                "not both",
+            ),
+            "no source": ({"env": [{"name": "A", "valueFrom": {}}]}, "either secretKeyRef"),
+            "a toleration with no key": ({"tolerations": [{"value": "a"}]}, "Equal needs a key"),
+            "a slip in affinity": ({"affinity": {"nodeAffinity": {"required": {}}}}, "unknown field"),
+            **{
+                f"a quantity of {amount!r}": ({"resources": {"limits": {"memory": amount}}}, "limits.memory")
+                for amount in ("4GB", -1, True, [1], {"a": 1}, {})
+            },
+        }.items()
+    },
 }
 
 
@@ -33,17 +75,47 @@ def test_a_bad_manifest_is_refused_at_apply(operator, spec, complaint):
     with pytest.raises(CommandError, match=complaint):
         operator.apply(job, "--dry-run=server")
     with pytest.raises(ValidationError):
-        ClusterSpec.model_validate(job["spec"])
+        Resource.model_validate({"spec": job["spec"]})
 
 
-def test_the_spec_cannot_change_but_can_be_applied_again(tenant):
-    def job(cpu, c):
-        return manifest(model={"c": c}, workers=[pool("a", "nowhere", resources={"limits": {"cpu": cpu}})])
+def test_only_workers_and_suspend_can_change(tenant):
+    def job(cpu=0.5, **spec):
+        workers = [pool("a", "nowhere", resources={"limits": {"cpu": cpu}})]
+        return manifest(**{"model": {"c": 2.0}, "workers": workers} | spec)
 
-    tenant.client.apply(job(0.5, 2.0))
-    tenant.client.apply(job(0.5, 2.0))
+    for allowed in (job(), job(), job(1), job(runPolicy={"suspend": True}), job()):
+        tenant.client.apply(allowed)
     tenant.client.kubectl("label", "svmjob/job", "team=blue")
 
-    for changed in (job(1, 2.0), job(0.5, 3)):
-        with pytest.raises(CommandError, match="cannot be changed"):
-            tenant.client.apply(changed)
+    for field, value in {
+        "model": {"c": 3},
+        "launcher": "job",
+        "output": "pvc://models/other",
+        "serviceAccountName": "other",
+        "runPolicy": {"backoffLimit": 0},
+    }.items():
+        with pytest.raises(CommandError, match=f"spec.{field}.*cannot be changed"):
+            tenant.client.apply(job(**{field: value}))
+
+
+def test_the_examples_are_accepted_and_so_are_their_pods(tenant, kubesvm, kubeflow_crd, nvidia_runtime):
+    examples = [
+        path for path in (REPOSITORY / "examples").glob("*.yaml") if path.stem != "digits"
+    ]  # for a laptop
+    tenant.client.apply_all((yaml.safe_load(path.read_text()) for path in examples), "--dry-run=server")
+
+    rendered = "---\n".join(
+        kubesvm("render", path, f"--namespace={tenant.client.namespace}") for path in examples
+    )
+    tenant.client.apply(rendered, "--dry-run=server")
+    templates = [
+        part["template"]
+        for child in yaml.safe_load_all(rendered)
+        for part in (child["spec"], *child["spec"].get("mpiReplicaSpecs", {}).values())
+        if "template" in part
+    ]
+    assert len(templates) > len(examples) >= 5
+    for number, template in enumerate(templates):
+        template["metadata"]["name"] = f"trial-{number}"
+    pods = ({"apiVersion": "v1", "kind": "Pod", **template} for template in templates)
+    tenant.client.apply_all(pods, "--dry-run=server")  # the namespace enforces Pod Security restricted

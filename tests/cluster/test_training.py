@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import os
 import sys
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 from tests.cluster.client import eventually
 from tests.cluster.images import REPOSITORY
-from tests.cluster.sandbox import run
+from tests.cluster.sandbox import FIRST_ID, run
 from tests.cluster.tenant import manifest, pool
 
 KUBESVM = Path(sys.executable).with_name("kubesvm")
@@ -27,15 +28,10 @@ def test_the_adult_example_trains_on_the_cluster_and_off_it(tenant, shared, tmp_
     for condition in ("Succeeded", "Converged"):
         tenant.client.kubectl("wait", f"--for=condition={condition}", "svmjob/adult")
     row = tenant.client.kubectl("get", "svmjob", "adult", "--no-headers").split()
-    assert row[:6] == [
-        "adult",
-        "Succeeded",
-        "Trained",
-        "2",
-        str(status["result"]["supportVectors"]),
-        "84.97%",
-    ]
-    report = json.loads((tenant.models / "adult" / "report.json").read_text())
+    vectors = str(status["result"]["supportVectors"])
+    assert row[:7] == ["adult", "Succeeded", "Trained", "2", "100%", vectors, "84.97%"]
+    report = tenant.report("adult")
+    del report["history"]
     assert [rank["threads"] for rank in report.pop("ranks")] == [1, 1]
     assert status["result"] == report
     model = tenant.models / "adult" / "model.npz"
@@ -50,13 +46,32 @@ def test_the_adult_example_trains_on_the_cluster_and_off_it(tenant, shared, tmp_
     assert local["objective"] == pytest.approx(report["objective"], rel=1e-6)
 
 
-def test_one_worker_needs_no_service_and_compiles_nothing(tenant):
-    status = tenant.run()
+def test_one_worker_runs_alone_as_any_user_and_its_model_can_be_fetched(tenant, kubesvm, tmp_path):
+    folder = "$(HOSTNAME); `id` 'é' #1"
+    os.chown(tenant.models, FIRST_ID, FIRST_ID + 4321)  # as the kubelet would for most kinds of volume
+    tenant.models.chmod(0o2775)
+    status = tenant.run(
+        output=f"pvc://models/{folder}",
+        solver={"maxRounds": 1, "workingSet": 2, "tolerance": 1e-05},
+        securityContext={"runAsUser": 1234, "fsGroup": 4321},
+    )
 
-    assert (status["phase"], status["workers"]) == ("Succeeded", 1)
-    assert status["result"]["test"]["accuracy"] > 0.8
+    assert (status["phase"], status["workers"], status["launcher"]) == ("Succeeded", 1, "pod")
+    tenant.client.kubectl("wait", "--for=condition=Converged=False", "svmjob/job")
     assert not tenant.client.get("services")
     assert "compil" not in tenant.logs().lower()
+    assert (tenant.models / folder / "model.npz").stat().st_uid == FIRST_ID + 1234
+
+    kubesvm("fetch", "job", f"--namespace={tenant.client.namespace}", f"--output={tmp_path}")
+    for name in ("model.npz", "report.json"):
+        assert (tmp_path / name).read_bytes() == (tenant.models / folder / name).read_bytes()
+    eventually(lambda: len(tenant.client.get("pods")) == 1)
+
+    again = tenant.run(name="again", output=f"pvc://models/{folder}", securityContext={"fsGroup": 4321})
+    assert again["result"]["converged"]
+    assert (tenant.models / folder / "previous" / "model.npz").read_bytes() == (
+        tmp_path / "model.npz"
+    ).read_bytes()
 
 
 def test_pools_on_two_nodes_form_one_world_with_their_own_resources(tenant):
@@ -65,28 +80,21 @@ def test_pools_on_two_nodes_form_one_world_with_their_own_resources(tenant):
 
     assert status["phase"] == "Succeeded"
     assert sorted(pod["spec"]["nodeName"] for pod in tenant.client.get("pods")) == ["node1", "node2", "node2"]
-    report = json.loads((tenant.models / "out" / "report.json").read_text())
+    report = tenant.report()
     assert [rank["threads"] for rank in report["ranks"]] == [2, 1, 1]
     eventually(lambda: all(pod["status"]["phase"] == "Succeeded" for pod in tenant.client.get("pods")))
+    nodes = ("node1", "node2", "node2")
+    figures = [rank | {"node": node} for rank, node in zip(report["ranks"], nodes, strict=True)]
+    eventually(lambda: tenant.status().get("ranks") == figures)
 
 
-def test_a_model_that_has_not_converged_is_a_success_that_says_so(tenant):
-    status = tenant.run(solver={"maxRounds": 1, "workingSet": 2})
+def test_jobs_with_awkward_names_run(tenant):
+    names = ["n" * 55, "n" * 63, "2024.v1-" + "long." * 38 + "xy"]
+    tenant.client.apply_all(
+        manifest(name, workers=[pool("9" * 63, replicas=2)], output=f"pvc://models/{name}") for name in names
+    )
 
-    assert status["phase"] == "Succeeded"
-    tenant.client.kubectl("wait", "--for=condition=Converged=False", "svmjob/job")
-
-
-@pytest.mark.parametrize("name", ["n" * 63, "2024.v1-" + "long." * 38 + "xy"], ids=["63", "200, odd"])
-def test_a_job_with_an_awkward_name_runs(tenant, name):
-    assert tenant.run(name=name, workers=[pool("9" * 63, replicas=2)])["phase"] == "Succeeded"
-
-
-def test_a_path_reaches_the_trainer_as_it_was_written(tenant):
-    folder = "$(HOSTNAME); `id` 'é' #1"
-
-    assert tenant.run(output=f"pvc://models/{folder}", solver={"tolerance": 1e-05})["phase"] == "Succeeded"
-    assert (tenant.models / folder / "model.npz").is_file()
+    assert [tenant.status(name)["phase"] for name in names] == ["Succeeded"] * 3
 
 
 def test_a_deleted_job_can_be_created_again_at_once(tenant):
