@@ -14,9 +14,11 @@ from kubesvm_operator.workers import Worker
 SETTLING = timedelta(seconds=GRACE_SECONDS + 5)
 """How long to wait for the pod that caused a failure to show it, when its peers already have."""
 
-STARTING, EVICTED, BAD_INPUT, TIMED_OUT = "Starting", "Evicted", "BadInput", "StartTimedOut"
+STARTING, EVICTED, INVALID = "Starting", "Evicted", "InvalidSpec"
+BAD_INPUT, TIMED_OUT = "BadInput", "StartTimedOut"
 _LOST = "WorkerLost"
 _LOG_TAIL = 1000
+_PROMPT = timedelta(seconds=10)
 _REASONS: dict[int, str] = {
     Exit.BAD_INPUT: BAD_INPUT,
     Exit.START_TIMED_OUT: TIMED_OUT,
@@ -41,15 +43,17 @@ def success(spec: ClusterSpec, seen: Observation) -> State | None:
     return trained if remembered and not seen.leader else None
 
 
-def assess(seen: Observation, ranks: int, started: bool, start_timeout: int) -> State:
+def assess(seen: Observation, ranks: int, started: bool) -> State:
     """Judge an attempt that has not succeeded. `started` tells whether it was found running."""
-    if any(workload.held for workload in seen.workloads):
+    held = [workload.held for workload in seen.workloads]
+    if held and all(held):
         return _IN_QUEUE
+    if any(held) and started:
+        return State(Phase.FAILED, EVICTED, "its queue took one of its pools back")
     causes = [
         *filter(None, map(_disruption, seen.workers)),
         *_vanished(seen, ranks, started),
         *_failures(seen, ranks),
-        *_neglect(seen, start_timeout),
     ]
     if causes:
         return causes[0]
@@ -71,8 +75,15 @@ def _disruption(worker: Worker) -> State | None:
         advice = "raise its pool's memory, or lower spec.solver.cacheMB"
         return State(Phase.FAILED, "OutOfMemory", f"rank {worker.rank} ran out of memory; {advice}")
     refusal = worker.status.get("message") if worker.phase == "Failed" else None
-    if cause := refusal or worker.condition("DisruptionTarget").get("message"):
-        return State(Phase.FAILED, EVICTED, f"the pod of rank {worker.rank} was stopped: {cause}")
+    disrupted = worker.condition("DisruptionTarget")
+    if cause := refusal or disrupted.get("message"):
+        # The kubelet also stops a pod for a fault of its own, such as filling its disk, which would recur.
+        blameless = disrupted or worker.status.get("reason", "").startswith("OutOf")
+        return State(
+            Phase.FAILED,
+            EVICTED if blameless else _LOST,
+            f"the pod of rank {worker.rank} was stopped: {cause}",
+        )
     return _deleted(worker.rank) if worker.deleted else None
 
 
@@ -104,20 +115,13 @@ def _failures(seen: Observation, ranks: int) -> Iterator[State]:
     for worker in failed:
         if worker.exit_code == Exit.START_TIMED_OUT:
             yield _with_delay(_failure(worker), seen)
-        elif worker.summary and worker.exit_code != Exit.PEER_FAILED:
+        elif worker.summary and worker.exit_code not in (Exit.PEER_FAILED, Exit.STOPPED):
             yield _failure(worker)
-    all_ended = sum(worker.ended for worker in seen.workers) == ranks
+    all_ended = (
+        len(seen.workers) >= ranks and not seen.live
+    )  # a kubelet gives its reason with the pod's phase
     if all_ended or any(worker.ended_before(seen.now - SETTLING) for worker in failed):
         yield from map(_failure, sorted(failed, key=lambda worker: worker.exit_code == Exit.PEER_FAILED))
-
-
-def _neglect(seen: Observation, start_timeout: int) -> Iterator[State]:
-    """An MPIJob stays blank for ever where its CRD is installed but no controller runs."""
-    for workload in seen.workloads:
-        blank = workload.is_mpi and not workload.status and workload.name not in seen.warnings
-        if blank and seen.now - workload.created >= timedelta(seconds=start_timeout):
-            cause = f"Kubeflow's controller has not taken up {workload.name} within {start_timeout} s"
-            yield State(Phase.FAILED, TIMED_OUT, f"{cause}; start it, or set spec.launcher to job")
 
 
 def _with_delay(state: State, seen: Observation) -> State:
@@ -140,4 +144,15 @@ def _delays(seen: Observation) -> Iterator[State]:
         for name in (f"{workload.name}-launcher", workload.name):
             if name in seen.warnings:
                 reason, message = seen.warnings[name]
-                yield State(Phase.PENDING, reason, f"a pod cannot be made: {message}")
+                hopeless = reason == "ValidationError" or " is invalid: " in message
+                phase, reason = (Phase.FAILED, INVALID) if hopeless else (Phase.PENDING, reason)
+                yield State(phase, reason, f"a pod cannot be made: {message}")
+        if workload.held:
+            yield _IN_QUEUE
+        elif workload.is_mpi and not workload.status and seen.now - workload.created >= _PROMPT:
+            causes = "it is not running, or a quota on Services, ConfigMaps or Secrets stops it"
+            yield State(
+                Phase.PENDING,
+                "LauncherSilent",
+                f"Kubeflow's controller has not taken up {workload.name}: {causes}",
+            )

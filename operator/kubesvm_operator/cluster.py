@@ -95,7 +95,11 @@ class Cluster:
 
     async def create(self, child: Manifest) -> None:
         """Names are fixed, so one that is taken means that the child exists."""
-        await self._call("POST", _path_of(child).rpartition("/")[0], child, HTTPStatus.CONFLICT)
+        try:
+            await self._call("POST", _path_of(child).rpartition("/")[0], child, HTTPStatus.CONFLICT)
+        except ApiError as error:  # a full quota is reported before that
+            if error.status != HTTPStatus.FORBIDDEN or not await self._find(_path_of(child)):
+                raise
 
     async def write_status(self, body: Manifest, status: Status) -> None:
         """This is refused if the job has changed since `body` was read."""

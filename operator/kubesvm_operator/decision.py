@@ -9,7 +9,7 @@ from datetime import timedelta
 
 from kubesvm.errors import InputError
 from kubesvm_operator import manifests
-from kubesvm_operator.assessment import BAD_INPUT, EVICTED, STARTING, TIMED_OUT, assess, success
+from kubesvm_operator.assessment import BAD_INPUT, EVICTED, INVALID, STARTING, TIMED_OUT, assess, success
 from kubesvm_operator.ending import wind_up
 from kubesvm_operator.layout import Obstacle, Site, lay_out
 from kubesvm_operator.observation import Observation
@@ -17,7 +17,7 @@ from kubesvm_operator.plan import Plan
 from kubesvm_operator.pods import Attempt
 from kubesvm_operator.resource import ClusterSpec, TrainingJob
 from kubesvm_operator.settings import Settings
-from kubesvm_operator.status import QUEUED, SUSPENDING, Failure, Images, Phase, State, Status, record
+from kubesvm_operator.status import QUEUED, SUSPENDING, Failure, Phase, State, Status, record
 
 RESTARTING, RESIZING, RESUMING = "Restarting", "Resizing", "Resuming"
 _LONGEST_BACKOFF = 60
@@ -30,22 +30,21 @@ def decide(job: TrainingJob, seen: Observation, settings: Settings) -> Plan:
     status = job.status or Status(
         phase=Phase.PENDING, reason="", message="", conditions=[], start_time=seen.now
     )
-    status = status.but(observed_generation=job.generation)
+    status = _with_origin(status, seen, settings).but(observed_generation=job.generation)
     if status.phase.finished:
         return wind_up(job, status, seen)
     try:
         spec = job.checked_spec()
     except InputError as error:  # it was stored under a CRD with fewer rules
-        return settle(job, status, seen, State(Phase.FAILED, "InvalidSpec", str(error)))
+        return settle(job, status, seen, State(Phase.FAILED, INVALID, str(error)))
 
     status = status.but(
         workers=spec.ranks,
         workers_digest=status.workers_digest or spec.workers_digest,
         problem=job.problem(spec),
-        images=status.images or _images(seen, settings),
         progress=seen.progress or status.progress,
     )
-    plan = _advance(spec, status, seen, settings)
+    plan = _advance(spec, status, seen)
     if plan.status.phase.finished:
         return wind_up(job, plan.status, seen)
     # Children are made only for an attempt that is on record, with its pools and images.
@@ -63,12 +62,15 @@ def launch(job: TrainingJob, plan: Plan, seen: Observation, site: Site, settings
     spec, status = job.checked_spec(), plan.status
     present = seen.of(status.attempt).workloads
     try:
-        layout = lay_out(spec, replace(site, kubeflow=site.kubeflow and not present))
+        layout = lay_out(spec, site, on_jobs=status.launcher in ("job", "pod"))
     except Obstacle as obstacle:
         return divert(job, plan, seen, obstacle.state)
     assert status.images
     wanted = manifests.children(Attempt(job, spec, status.attempt, layout, status.images, settings))
     names = {workload.name for workload in present}
+    if not names <= {child["metadata"]["name"] for child in wanted}:  # a claim or the operator has changed
+        state = State(Phase.PENDING, RESTARTING, "its first pools were made for another layout")
+        return divert(job, replace(plan, status=status.but(attempt=status.attempt + 1), again=0), seen, state)
     create = [child for child in wanted if child["metadata"]["name"] not in names]
     return replace(plan, status=status.but(launcher=layout.launcher), create=create)
 
@@ -90,15 +92,17 @@ def _identity(status: Status) -> object:
     return status.attempt, status.workers_digest, status.images, status.phase is Phase.SUSPENDED
 
 
-def _images(seen: Observation, settings: Settings) -> Images:
-    """A job that has a Job but no record of its image is running since before images were recorded."""
-    for workload in (workload for workload in seen.workloads if not workload.is_mpi):
-        image = workload.body["spec"]["template"]["spec"]["containers"][0]["image"]
-        return settings.images.but(cpu=image, cuda=image)
-    return settings.images
+def _with_origin(status: Status, seen: Observation, settings: Settings) -> Status:
+    """Fix the job's images. One that has a Job already was started before images were recorded."""
+    if status.images:
+        return status
+    if not seen.workloads:
+        return status.but(images=settings.images)
+    image = seen.workloads[0].body["spec"]["template"]["spec"]["containers"][0]["image"]
+    return status.but(images=settings.images.but(cpu=image, cuda=image), launcher="job")
 
 
-def _advance(spec: ClusterSpec, status: Status, seen: Observation, settings: Settings) -> Plan:
+def _advance(spec: ClusterSpec, status: Status, seen: Observation) -> Plan:
     now, current = seen.now, seen.of(status.attempt)
 
     def enter(phase: Phase, reason: str, message: str, **changes: object) -> Plan:
@@ -124,7 +128,7 @@ def _advance(spec: ClusterSpec, status: Status, seen: Observation, settings: Set
             Phase.PENDING, RESIZING, f"restarting from its checkpoint on {spec.ranks} workers", **fresh
         )
 
-    state = assess(current, spec.ranks, status.phase is Phase.RUNNING, settings.start_timeout_seconds)
+    state = assess(current, spec.ranks, status.phase is Phase.RUNNING)
     if status.reason == QUEUED and state.reason != QUEUED:
         status = status.but(start_time=now)
     deadline = spec.run_policy.active_deadline_seconds
@@ -144,7 +148,9 @@ def _after_failure(spec: ClusterSpec, status: Status, state: State, seen: Observ
     failure = Failure(attempt=status.attempt, time=seen.now, reason=state.reason, message=state.message)
     status = status.but(last_failure=failure)
     counts, limit = state.reason != EVICTED, spec.run_policy.backoff_limit
-    if state.reason in (BAD_INPUT, TIMED_OUT, "DeadlineExceeded") or (counts and status.retries >= limit):
+    if state.reason in (BAD_INPUT, INVALID, TIMED_OUT, "DeadlineExceeded") or (
+        counts and status.retries >= limit
+    ):
         return Plan(record(status, state, seen.now))
     status = status.but(attempt=status.attempt + 1, retries=status.retries + counts)
     cost = f"retry {status.retries} of {limit}" if counts else "restarting, which uses no retry"

@@ -9,6 +9,8 @@ from kubesvm.job.pools import WorkerPool
 from kubesvm_operator.resource import ClusterSpec
 from kubesvm_operator.status import Phase, State
 
+GPU = "nvidia.com/gpu"
+
 
 @dataclass(frozen=True)
 class Site:
@@ -35,8 +37,8 @@ class Layout:
     launcher: Launcher
     groups: Sequence[Group]
     """The first holds rank 0, and is the only one that writes."""
-    one_node: bool
-    """Whether a claim that every worker reads can be mounted on only one node."""
+    anchor: WorkerPool | None
+    """If a claim that every worker reads can be on only one node, the pool that chooses the node."""
     runtime_class: str | None
 
 
@@ -47,8 +49,9 @@ class Obstacle(Exception):
         self.state = State(phase, reason, message)
 
 
-def lay_out(spec: ClusterSpec, site: Site) -> Layout:
-    launcher = _launcher(spec, site)
+def lay_out(spec: ClusterSpec, site: Site, on_jobs: bool = False) -> Layout:
+    """A job that is `on_jobs` stays on them, since its image may know no other launcher."""
+    launcher = _launcher(spec, site, on_jobs)
     for name in spec.claims:
         if name not in site.claims:
             raise Obstacle(Phase.PENDING, "ClaimNotFound", f'the claim "{name}" is not in this namespace')
@@ -65,7 +68,15 @@ def lay_out(spec: ClusterSpec, site: Site) -> Layout:
     # Only rank 0 writes. With a template of its own, it alone mounts an output that nodes cannot share.
     if first.size > 1 and (launcher == "mpijob" or (unshared and unshared != confining)):
         groups = [replace(first, size=1), replace(first, first_rank=1, size=first.size - 1), *others]
-    return Layout(launcher, groups, bool(confining), site.runtime_class)
+    choosiest = max(spec.workers, key=lambda pool: (bool(gpus(pool)), bool(pool.affinity.stated())))
+    return Layout(launcher, groups, choosiest if confining else None, site.runtime_class)
+
+
+def gpus(pool: WorkerPool) -> dict[str, str]:
+    """What each worker asks for. A slice of a GPU has a name of its own, such as nvidia.com/mig-1g.10gb."""
+    amounts = pool.resources.requests | pool.resources.limits
+    named = {name: amount for name, amount in amounts.items() if name.startswith("nvidia.com/")}
+    return named or ({GPU: "1"} if pool.device == "cuda" else {})
 
 
 def data_claims(spec: ClusterSpec) -> set[str]:
@@ -78,7 +89,7 @@ def output_claim(spec: ClusterSpec) -> str | None:
     return place.claim if place else None
 
 
-def _launcher(spec: ClusterSpec, site: Site) -> Launcher:
+def _launcher(spec: ClusterSpec, site: Site, on_jobs: bool) -> Launcher:
     if spec.launcher == "mpijob" and not site.kubeflow:
         remedy = "install Kubeflow's MPI Operator, or create the job with another launcher"
         raise Obstacle(Phase.PENDING, "LauncherNotInstalled", f"this cluster has no MPIJob v2beta1; {remedy}")
@@ -86,7 +97,7 @@ def _launcher(spec: ClusterSpec, site: Site) -> Launcher:
         return spec.launcher
     if spec.ranks == 1:
         return "pod"
-    return "mpijob" if site.kubeflow and len(spec.workers) == 1 else "job"
+    return "mpijob" if site.kubeflow and not on_jobs and len(spec.workers) == 1 else "job"
 
 
 def _pools(spec: ClusterSpec) -> Iterator[Group]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from kubesvm.job.pools import Variable, WorkerPool
 from kubesvm.pod.contract import GRACE_SECONDS, METRICS_PORT, TERMINATION_LOG
 from kubesvm_operator import volumes
-from kubesvm_operator.layout import Group, Layout
+from kubesvm_operator.layout import GPU, Group, Layout, gpus
 from kubesvm_operator.resource import (
     ATTEMPT_LABEL,
     CONTAINER,
@@ -25,7 +25,6 @@ from kubesvm_operator.status import Images
 from kubesvm_operator.yaml_text import yaml_text
 
 DEFAULT_REQUESTS = {"cpu": "1", "memory": "1Gi"}
-GPU = "nvidia.com/gpu"
 SSH_KEYS = "/etc/kubesvm-ssh"
 RESTRICTED_POD = {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}}
 RESTRICTED_CONTAINER = {
@@ -75,7 +74,7 @@ class Attempt:
 def template(attempt: Attempt, group: Group, leader: str) -> Manifest:
     """`leader` is the host name of rank 0."""
     spec, pool = attempt.spec, group.pool
-    resources, has_gpu = _resources(pool), wants_gpu(pool)
+    resources, has_gpu = _resources(pool), bool(gpus(pool))
     mounted = list(volumes.volumes(spec, writes=group.first_rank == 0))
     container = {
         "name": CONTAINER,
@@ -90,13 +89,10 @@ def template(attempt: Attempt, group: Group, leader: str) -> Manifest:
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "securityContext": RESTRICTED_CONTAINER,
     }
-    gpu_taint = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if has_gpu else []
     optional = {
         "imagePullSecrets": pull_secrets(attempt.images),
         "serviceAccountName": spec.service_account_name,
-        "nodeSelector": pool.node_selector,
-        "affinity": _affinity(attempt, pool),
-        "tolerations": [*(toleration.stated() for toleration in pool.tolerations), *gpu_taint],
+        **_placement(attempt, pool),
         "priorityClassName": pool.priority_class_name,
         "runtimeClassName": pool.runtime_class_name or (has_gpu and attempt.layout.runtime_class),
     }
@@ -180,30 +176,23 @@ def _literal(variable: Variable) -> Manifest:
     return variable.stated() | ({"value": variable.value.replace("$", "$$")} if variable.value else {})
 
 
-def _is_gpu(resource: str) -> bool:
-    """A slice of a GPU has a name of its own, such as nvidia.com/mig-1g.10gb."""
-    return resource.startswith("nvidia.com/")
-
-
-def wants_gpu(pool: WorkerPool) -> bool:
-    return any(map(_is_gpu, _resources(pool)["limits"]))
-
-
 def _resources(pool: WorkerPool) -> Manifest:
     """Kubernetes takes a limit for the request, and wants a limit for any device that is requested."""
     requests, limits = pool.resources.requests, pool.resources.limits
-    gpus = {name: amount for name, amount in (requests | limits).items() if _is_gpu(name)}
     defaults = {name: amount for name, amount in DEFAULT_REQUESTS.items() if name not in limits}
-    return {
-        "requests": defaults | requests,
-        "limits": limits | (gpus or ({GPU: "1"} if pool.device == "cuda" else {})),
-    }
+    return {"requests": defaults | requests, "limits": limits | gpus(pool)}
 
 
-def _affinity(attempt: Attempt, pool: WorkerPool) -> Manifest:
-    affinity = pool.affinity.stated()
-    if attempt.layout.one_node:  # the first pod may go anywhere, since it matches its own term
-        beside = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": attempt.selector}}
-        terms = affinity.setdefault("podAffinity", {})
-        terms.setdefault("requiredDuringSchedulingIgnoredDuringExecution", []).append(beside)
-    return affinity
+def _placement(attempt: Attempt, pool: WorkerPool) -> Manifest:
+    selector, affinity, anchor = pool.node_selector, pool.affinity.stated(), attempt.layout.anchor
+    tolerations = [toleration.stated() for toleration in pool.tolerations]
+    if gpus(anchor or pool):
+        tolerations.append({"key": GPU, "operator": "Exists", "effect": "NoSchedule"})
+    if anchor:  # its first pod may go anywhere, since it matches its own term, and all others follow
+        selector = {key: value for each in attempt.spec.workers for key, value in each.node_selector.items()}
+        beside = {"matchLabels": attempt.selector | {POOL_LABEL: anchor.name}}
+        terms = affinity.setdefault("podAffinity", {}).setdefault(
+            "requiredDuringSchedulingIgnoredDuringExecution", []
+        )
+        terms.append({"topologyKey": "kubernetes.io/hostname", "labelSelector": beside})
+    return {"nodeSelector": selector, "affinity": affinity, "tolerations": tolerations}

@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from http import HTTPStatus
 
+from kubesvm_operator.assessment import INVALID
 from kubesvm_operator.cluster import ApiError, Cluster
 from kubesvm_operator.complaints import Complaints
 from kubesvm_operator.decision import decide, divert, launch
-from kubesvm_operator.layout import Site
+from kubesvm_operator.layout import Site, gpus
 from kubesvm_operator.metrics import Ledger
 from kubesvm_operator.observation import Observation
 from kubesvm_operator.plan import Plan
-from kubesvm_operator.pods import wants_gpu
 from kubesvm_operator.resource import POD, Manifest, TrainingJob
 from kubesvm_operator.settings import NVIDIA, Settings
 from kubesvm_operator.status import Phase, Progress, State, Status
 from kubesvm_operator.workers import Worker, Workload
 
 _REFUSALS = {
-    HTTPStatus.BAD_REQUEST: (Phase.FAILED, "InvalidSpec"),
-    HTTPStatus.UNPROCESSABLE_ENTITY: (Phase.FAILED, "InvalidSpec"),
+    HTTPStatus.BAD_REQUEST: (Phase.FAILED, INVALID),
+    HTTPStatus.UNPROCESSABLE_ENTITY: (Phase.FAILED, INVALID),
     HTTPStatus.FORBIDDEN: (Phase.PENDING, "Forbidden"),  # as under a quota
 }
 
@@ -95,7 +95,7 @@ class Reconciler:
         spec, runtime_class = job.checked_spec(), self.settings.runtime_class_name
         modes = {claim: await self.cluster.access_modes(job.namespace, claim) for claim in spec.claims}
         may_look = not runtime_class and not self.settings.namespaces  # a Role cannot grant it
-        if may_look and any(map(wants_gpu, spec.workers)) and await self.cluster.has_runtime_class(NVIDIA):
+        if may_look and any(map(gpus, spec.workers)) and await self.cluster.has_runtime_class(NVIDIA):
             runtime_class = NVIDIA
         claims = {claim: found for claim, found in modes.items() if found}
         return Site(claims, await self.cluster.has_kubeflow(), runtime_class or None)

@@ -105,10 +105,6 @@ class Worker(Child):
             return "Failed" if self.exit_code else "Succeeded"
         return phase
 
-    @property
-    def ended(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
-
     def is_live(self, now: datetime) -> bool:
         """Whether anything in the pod may still run. On a node that is lost, a pod never reports its end."""
         due = self.body["metadata"].get("deletionTimestamp")  # it includes the grace period

@@ -11,6 +11,7 @@ QUEUE = "kueue.x-k8s.io/queue-name"
 
 def test_a_job_on_two_nodes_survives_one_interruption_after_another(tenant, operator, optimum):
     client, workers = tenant.client, [slow_pool("a", "node1"), slow_pool("b", "node2")]
+    client.kubectl("create", "quota", "full", "--hard=services=1")  # its own Service must not block a restart
     client.apply(manifest(**SLOW, workers=workers, runPolicy={"backoffLimit": 0}))
 
     def delete_a_worker():

@@ -31,6 +31,7 @@ UNPLACED = {
 }
 
 
+STOPPED = {"phase": "Failed", "reason": "Evicted", "message": "low on disk"}
 GATED = {"phase": "Pending", "conditions": [UNPLACED["conditions"][0] | {"reason": "SchedulingGated"}]}
 ONE_POOL = {"workers": [{"name": "a", "replicas": 3}]}
 
@@ -105,10 +106,17 @@ CASES = {
     ),
     "it has gone": (children([LOST, ECHO], b={"failedIndexes": "0-1"}), "Failed Evicted", "2 was deleted"),
     "it was preempted": (children([RUNNING | DELETED | PREEMPTED]), "Failed Evicted", "preempted"),
-    "it was evicted": (
-        children([{"phase": "Failed", "message": "low on disk"}]),
+    "it was evicted": (children([STOPPED | PREEMPTED]), "Failed Evicted", "disk"),
+    "its node was fuller than it seemed": (
+        children([STOPPED | {"reason": "OutOfcpu"}]),
         "Failed Evicted",
-        "disk",
+        "",
+    ),
+    "it passed a limit of its own": (children([STOPPED]), "Failed WorkerLost", "disk"),
+    "the kubelet has yet to say why": (
+        children([exited(137) | {"phase": "Running"}] * 3),
+        "Running Training",
+        "",
     ),
     "the start times out": (
         children([LATE, RUNNING, UNPLACED]),
@@ -170,10 +178,22 @@ def test_a_warning_explains_only_what_is_still_waited_for():
     assert heard(found, job_a) == heard(found, pod_0) == ("Pending Starting", "1 of 3 workers have started")
 
 
-def test_an_mpijob_that_no_controller_takes_up_times_out():
+def test_an_mpijob_that_gets_no_pods_says_why():
     found = children([], training_job(**ONE_POOL), KUBEFLOW)
+    refusal = {names(found)[0]: ("MPIJobFailed", 'Pod "x" is invalid: spec.containers[0].resources')}
 
-    assert plan_for(found, after=59, **ONE_POOL).status.phase == "Pending"
-    plan = plan_for(found, after=60, **ONE_POOL)
-    assert (plan.status.phase, plan.status.reason, plan.remove) == ("Failed", "StartTimedOut", found)
-    assert "controller has not taken up" in plan.status.message
+    assert plan_for(found, after=9, **ONE_POOL).status.reason == "Starting"
+    assert plan_for(found, after=9000, **ONE_POOL).status.reason == "LauncherSilent"
+    plan = plan_for(found, warnings=refusal, **ONE_POOL)
+    assert (plan.status.phase, plan.status.reason, plan.remove) == ("Failed", "InvalidSpec", found)
+
+
+def test_a_queue_that_holds_one_pool_hides_nothing_of_the_others():
+    def with_b_held(leader, status=None):
+        found = children([leader])
+        found[1]["spec"]["suspend"] = True
+        return verdict(plan_for(found, status))[0]
+
+    assert with_b_held(RUNNING) == "Pending Queued"
+    assert with_b_held(LATE) == "Failed StartTimedOut"
+    assert with_b_held(LOST, plan_for(children([RUNNING] * 3)).status) == "Failed Evicted"

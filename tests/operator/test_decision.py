@@ -142,11 +142,11 @@ def test_new_workers_start_a_new_attempt_with_the_image_that_the_job_had():
     upgraded = SETTINGS.but(images=SETTINGS.images.but(cpu="kubesvm:new"))
     found, workers = children([RUNNING] * 3), [{"replicas": 5}]
     resizing = plan_for(found, running(), settings=upgraded, workers=workers)
-    started = plan_for([], resizing.status, settings=upgraded, site=KUBEFLOW, workers=workers)
+    started = plan_for([], resizing.status, settings=upgraded, workers=workers)
 
     assert (headline(resizing), resizing.remove) == (("Pending", "Resizing", 2, 0), found[:2])
-    assert started.create == built(training_job(workers=workers), KUBEFLOW, attempt=2)
-    assert (started.status.workers, started.status.launcher) == (5, "mpijob")
+    assert started.create == built(training_job(workers=workers), attempt=2)
+    assert (started.status.workers, started.status.launcher) == (5, "job")
 
 
 def test_a_job_that_was_started_before_attempts_were_counted_is_adopted():
@@ -160,7 +160,18 @@ def test_a_job_that_was_started_before_attempts_were_counted_is_adopted():
     plan = plan_for(found, Status.model_validate(stored), settings=upgraded)
 
     assert (headline(plan), plan.remove, plan.create) == (("Running", "Training", 1, 0), [], ())
-    assert plan.status.images.cpu == "kubesvm:test"
+    resized = plan_for([], plan.status, settings=upgraded, workers=[{"replicas": 2}]).status
+    again = plan_for([], resized, settings=upgraded, site=KUBEFLOW, workers=[{"replicas": 2}])
+    assert again.create == built(training_job(workers=[{"replicas": 2}]), attempt=2)  # its image has no ssh
+
+
+def test_a_half_made_attempt_of_another_layout_is_replaced():
+    [found] = children([])[:1]
+    found["metadata"]["name"] = "other"
+    plan = plan_for([found])
+
+    assert (headline(plan), plan.create) == (("Pending", "Restarting", 2, 0), [])
+    assert plan_for([found], plan.status).remove == [found]
 
 
 @pytest.mark.parametrize("leader", [DONE, BAD_LINE])

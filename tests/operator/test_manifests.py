@@ -140,6 +140,18 @@ def test_claims_decide_the_layout(data, output, sizes, together):
     assert all(("affinity" in each["spec"]) == together for each in pods)
 
 
+def test_pools_that_must_share_a_node_follow_the_one_with_a_gpu():
+    workers = [{"name": "a", "nodeSelector": {"disk": "ssd"}}, {"name": "b", "device": "cuda"}]
+    site = replace(SITE, claims={"datasets": ONCE, "models": MANY})
+    plain, gpu = templates(training_job(workers=workers), site)
+    [term] = plain["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+
+    assert [selects(term["labelSelector"]["matchLabels"], each) for each in (plain, gpu)] == [False, True]
+    assert all(
+        plain["spec"][field] == gpu["spec"][field] for field in ("nodeSelector", "affinity", "tolerations")
+    )
+
+
 def test_data_that_one_pod_can_read_is_refused_by_name_to_several():
     site = replace(SITE, claims={"datasets": ["ReadWriteOncePod"], "models": MANY})
     assert built(training_job(workers=[{}]), site)

@@ -15,7 +15,7 @@
 {{- end }}
 
 {{- define "kubesvm.cudaImage" -}}
-{{- $tag := .Values.cuda.tag | default (printf "%s-cuda" (include "kubesvm.tag" .)) -}}
+{{- $tag := .Values.cuda.tag | default (printf "%s-cuda" (include "kubesvm.tag" . | trimSuffix "-cuda")) -}}
 {{ include "kubesvm.registry" . }}{{ .Values.cuda.repository | default .Values.image.repository }}:{{ $tag }}
 {{- end }}
 

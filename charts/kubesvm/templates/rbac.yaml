@@ -16,13 +16,13 @@ metadata:
 rules:
   - {apiGroups: [kubesvm.io], resources: [svmtrainingjobs], verbs: [get, list, watch, delete]}
   - {apiGroups: [kubesvm.io], resources: [svmtrainingjobs/status], verbs: [update]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [create, delete, list, patch, watch]}
-  - {apiGroups: [kubeflow.org], resources: [mpijobs], verbs: [create, delete, list, patch]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [create, delete, get, list, patch, watch]}
+  - {apiGroups: [kubeflow.org], resources: [mpijobs], verbs: [create, delete, get, list, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/log, persistentvolumeclaims], verbs: [get]}
-  - {apiGroups: [""], resources: [services], verbs: [create]}
+  - {apiGroups: [""], resources: [services], verbs: [create, get]}
   - {apiGroups: [""], resources: [events], verbs: [create, list, watch]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, get]}
   {{- if not $namespace }}
   - {apiGroups: [node.k8s.io], resources: [runtimeclasses], resourceNames: [nvidia], verbs: [get]}
   {{- end }}
