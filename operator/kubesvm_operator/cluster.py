@@ -45,8 +45,6 @@ def _path_of(item: Manifest) -> str:
 
 
 class Cluster:
-    """Reads go to the API server and not to a cache, so no decision rests on a stale view."""
-
     def __init__(self, client: ApiClient) -> None:
         self._client = client
         self._kubeflow, self._discovered = False, -float(_DISCOVERY_SECONDS)
@@ -54,14 +52,16 @@ class Cluster:
     async def job(self, namespace: str, name: str) -> Manifest | None:
         return await self._find(_path(TRAINING_JOB, namespace, name))
 
-    async def children(self, job: TrainingJob) -> list[Manifest]:
+    async def children(self, job: TrainingJob, *, cached: bool) -> list[Manifest]:
         """Return the job's workloads and pods.
 
+        The API server's cache may lag. Without it, the server may have to decode the whole namespace.
         Pods are read last, so that any pod which a workload's status speaks of is found, unless it has gone.
         """
+        query = {"labelSelector": f"{UID_LABEL}={job.uid}"} | ({"resourceVersion": "0"} if cached else {})
 
         async def listed(kind: Kind) -> list[Manifest]:
-            found = await self._find(_path(kind, job.namespace), labelSelector=f"{UID_LABEL}={job.uid}")
+            found = await self._find(_path(kind, job.namespace), **query)
             return [item | {"kind": kind.name} for item in found["items"]] if found else []
 
         kinds = [JOB, MPI_JOB] if await self.has_kubeflow() else [JOB]

@@ -170,7 +170,9 @@ def _wait_before_start(status: Status, seen: Observation) -> float:
 
 def _period(spec: ClusterSpec, status: Status, seen: Observation) -> float:
     changed = max(condition.last_transition_time for condition in status.conditions)
-    period = min(max(_PERIOD[status.phase], (seen.now - changed).total_seconds() / 10), _LONGEST_PERIOD)
+    period = min(max(_PERIOD[status.phase], (seen.now - changed).total_seconds() / 5), _LONGEST_PERIOD)
+    if status.reason in ("Unschedulable", "Suspended"):  # what ends these is watched
+        period = _LONGEST_PERIOD
     if deadline := spec.run_policy.active_deadline_seconds:
         left = deadline - (seen.now - status.start_time).total_seconds()
         return min(period, left) if left > 0 else period

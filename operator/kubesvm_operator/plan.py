@@ -19,3 +19,9 @@ class Plan:
     remove: Sequence[Manifest] = ()
     again: float = math.inf
     """Seconds until the next pass, should nothing change."""
+
+    def cannot_be_undone(self, before: Status) -> bool:
+        """Such a plan must not rest on a view that lags. Any other is put right by the next pass."""
+        after = self.status
+        ends_an_attempt = (after.attempt, after.phase.finished) != (before.attempt, before.phase.finished)
+        return ends_an_attempt or bool(self.patch or self.remove) or (self.launch and after.attempt > 1)

@@ -47,8 +47,11 @@ class Reconciler:
             self.ledger.forget(namespace, name)
             return None  # the garbage collector removes the children
         job = TrainingJob.read(body)
-        seen = await self._observe(job)
+        seen = await self._observe(job, cached=True)
         plan = decide(job, seen, self.settings)
+        if job.status and plan.cannot_be_undone(job.status):
+            seen = await self._observe(job)
+            plan = decide(job, seen, self.settings)
         if plan.launch:
             plan = await self._launch(job, plan, seen)
 
@@ -65,8 +68,8 @@ class Reconciler:
             await self.cluster.remove(item)
         return plan.again
 
-    async def _observe(self, job: TrainingJob) -> Observation:
-        children = await self.cluster.children(job) if job.status else []
+    async def _observe(self, job: TrainingJob, cached: bool = False) -> Observation:
+        children = await self.cluster.children(job, cached=cached) if job.status else []
         seen = Observation(
             self.clock(),
             workloads=[Workload(child) for child in children if child["kind"] != POD.name],

@@ -22,7 +22,7 @@ class FakeCluster:
 
     def __init__(self, seed=0, mortality=0.0):
         metadata = {"namespace": "team", "name": "job", "uid": "uid-1", "resourceVersion": 0}
-        self.body = {"metadata": metadata, "spec": SPEC}
+        self.body, self._views = {"metadata": metadata, "spec": SPEC}, []
         self.jobs, self.pods, self.announced, self.now = {}, [], [], NOW
         self.ledger, self._chance, self._mortality = Ledger(), random.Random(seed), mortality
 
@@ -36,9 +36,11 @@ class FakeCluster:
         await self._call()
         return copy.deepcopy(self.body)
 
-    async def children(self, job):
+    async def children(self, job, cached):
+        """The cache gives any view that was ever true."""
         await self._call()
-        return copy.deepcopy([*self.jobs.values(), *self.pods])
+        self._views.append(copy.deepcopy([*self.jobs.values(), *self.pods]))
+        return self._chance.choice(self._views) if cached and self._chance.random() < 0.3 else self._views[-1]
 
     async def has_kubeflow(self):
         return False
