@@ -1,8 +1,11 @@
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.cores import the_cores
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -23,3 +26,14 @@ def shared(missing):
     if not folder.is_dir():
         missing(f"no outside data at {folder}; set KUBESVM_SHARED")
     return folder
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("alone") is not None)
+
+
+@pytest.fixture(autouse=True)
+def _alone_if_marked(request):
+    """Such tests come last, and wait for the cluster's tests if those run beside them."""
+    with the_cores() if request.node.get_closest_marker("alone") else nullcontext():
+        yield

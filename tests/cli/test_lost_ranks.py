@@ -29,6 +29,8 @@ from tests.cli.jobs import (
 )
 from tests.cli.network import PartableHosts
 
+pytestmark = pytest.mark.alone
+
 QUICK = {"KUBESVM_SILENCE_SECONDS": 1.5}
 SILENT = "frozen or cut off for 1.5 s"
 

@@ -11,6 +11,7 @@ import pytest
 from tests.cluster.sandbox import TOOLS
 from tests.cluster.setup import cluster
 from tests.cluster.tenant import SLOW, Tenant, manifest
+from tests.cores import the_cores
 
 _numbers = itertools.count()
 
@@ -20,7 +21,7 @@ def operator(missing):
     """A client for the namespace in which the operator runs."""
     if os.geteuid() or not (TOOLS / "kubelet").exists():
         missing("the test cluster needs root, and tests/cluster/install.sh")
-    with cluster() as client:
+    with the_cores(), cluster() as client:
         yield client
 
 

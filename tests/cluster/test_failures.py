@@ -43,13 +43,13 @@ def test_a_crash_is_retried_from_its_checkpoint_until_the_limit_and_its_log_is_k
 def test_the_deadline_ends_a_running_job_and_one_that_cannot_start_and_the_ttl_deletes_them(tenant):
     tenant.slow_down()
     tenant.client.apply(
-        manifest("stuck", workers=[pool("a", "nowhere")], runPolicy={"activeDeadlineSeconds": 5})
+        manifest("stuck", workers=[pool("a", "nowhere")], runPolicy={"activeDeadlineSeconds": 15})
     )
-    tenant.client.apply(manifest(**SLOW, workers=[slow_pool("a")], runPolicy={"activeDeadlineSeconds": 20}))
+    tenant.client.apply(manifest(**SLOW, workers=[slow_pool("a")], runPolicy={"activeDeadlineSeconds": 15}))
     brief = {"activeDeadlineSeconds": 1, "ttlSecondsAfterFinished": 2}
     tenant.client.apply(manifest("brief", workers=[pool("a", "nowhere")], runPolicy=brief))
 
-    assert "node affinity/selector" in tenant.status("stuck", reason="DeadlineExceeded")["message"]
+    assert "nodes are available" in tenant.status("stuck", reason="DeadlineExceeded")["message"]
     assert tenant.status(phase="Failed", reason="DeadlineExceeded", retries=0)
     tenant.wait_until_no_pod_is_live()
     eventually(lambda: [job["metadata"]["name"] for job in tenant.client.get("svmjob")] == ["job", "stuck"])

@@ -11,6 +11,8 @@ import pytest
 
 from kubesvm.pod.contract import Exit
 
+pytestmark = pytest.mark.alone
+
 JOIN = """
 import os, sys, time
 from mpi4py import MPI

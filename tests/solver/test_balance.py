@@ -23,6 +23,8 @@ from kubesvm.solver.settings import Settings
 from tests.solver.ranks import on_ranks, trained
 from tests.solver.reference import assert_optimal, blobs
 
+pytestmark = pytest.mark.alone
+
 POLICY = choose_policy(Settings(), Profile(1, 1, False, False, 50, 6000), 30_000, 1)
 
 

@@ -24,6 +24,8 @@ from tests.storage.fake_gcs import FakeGcs
 from tests.storage.seaweed import PUBLIC, keys
 from tests.storage.test_guards import plan_for
 
+pytestmark = pytest.mark.alone
+
 TEXT = b"1 1:2\n-1 2:3\n"
 NO_KEYS = dict.fromkeys(keys("writer"))
 

@@ -24,6 +24,8 @@ from kubesvm.telemetry.display import Display
 from tests.cli.jobs import eventually
 from tests.job.test_checkpoints import IDENTITY, snapshot
 
+pytestmark = pytest.mark.alone
+
 PAIR = ["model.npz", "report.json"]
 NEVER = 1e6
 """With this lapse a lease does not beat, as if its run were frozen, and outwaits no other."""

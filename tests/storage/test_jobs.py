@@ -12,6 +12,8 @@ from tests.cli.jobs import endless_job, errors, manifest, read_json, read_until,
 from tests.cli.test_checkpoints import fault, number_after, when_held
 from tests.storage.test_guards import PAIR, published
 
+pytestmark = pytest.mark.alone
+
 
 def job_in(place):
     write_noise(300)

@@ -13,6 +13,8 @@ from kubesvm.data.stores import Endpoints, reading_from
 from kubesvm.job.conference import conference
 from tests.job.threads import on_threads
 
+pytestmark = pytest.mark.alone
+
 
 def table(rows, width):
     values = np.random.default_rng(0).integers(1, 99, (rows, width))

@@ -24,7 +24,12 @@ MAX_INT32 = 2**31 - 1
 
 class Section(BaseModel):
     model_config = ConfigDict(
-        alias_generator=to_camel, extra="forbid", strict=True, frozen=True, allow_inf_nan=False
+        alias_generator=to_camel,
+        extra="forbid",
+        strict=True,
+        frozen=True,
+        allow_inf_nan=False,
+        defer_build=True,  # a command that needs only the solver's part starts sooner
     )
 
     @model_validator(mode="before")
