@@ -124,9 +124,7 @@ def _advance(spec: ClusterSpec, status: Status, seen: Observation) -> Plan:
         return enter(Phase.PENDING, RESUMING, "it is no longer suspended", **fresh)
     if status.workers_digest != spec.workers_digest:
         fresh = {"attempt": status.attempt + 1, "workers_digest": spec.workers_digest}
-        return enter(
-            Phase.PENDING, RESIZING, f"restarting from its checkpoint on {spec.ranks} workers", **fresh
-        )
+        return enter(Phase.PENDING, RESIZING, "restarting from its checkpoint with the new workers", **fresh)
 
     state = assess(current, spec.ranks, status.phase is Phase.RUNNING)
     if status.reason == QUEUED and state.reason != QUEUED:

@@ -1,7 +1,8 @@
-from importlib.metadata import version
+from importlib.metadata import requires, version
 from pathlib import Path
 
 import yaml
+from packaging.requirements import Requirement
 
 from kubesvm_operator import crd
 
@@ -30,3 +31,9 @@ def test_the_chart_is_of_this_version():
     chart = yaml.safe_load((REPOSITORY / "charts" / "kubesvm" / "Chart.yaml").read_text())
 
     assert chart["appVersion"] == version("kubesvm")
+
+
+def test_the_client_that_sent_no_token_cannot_be_installed():
+    [client] = (each for each in map(Requirement, requires("kubesvm")) if each.name == "kubernetes")
+
+    assert "36.0.0" not in client.specifier
