@@ -117,9 +117,8 @@ def _failures(seen: Observation, ranks: int) -> Iterator[State]:
             yield _with_delay(_failure(worker), seen)
         elif worker.summary and worker.exit_code not in (Exit.PEER_FAILED, Exit.STOPPED):
             yield _failure(worker)
-    all_ended = (
-        len(seen.workers) >= ranks and not seen.live
-    )  # a kubelet gives its reason with the pod's phase
+    # It takes the pods' own phases, since a kubelet withholds its reason until it sets one.
+    all_ended = len(seen.workers) >= ranks and not seen.live
     if all_ended or any(worker.ended_before(seen.now - SETTLING) for worker in failed):
         yield from map(_failure, sorted(failed, key=lambda worker: worker.exit_code == Exit.PEER_FAILED))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from fsspec.config import conf
 
 from kubesvm.data import stores
 from kubesvm.data.folder import open_folder
@@ -70,6 +71,23 @@ def test_keys_that_cannot_write_are_bad_input_before_training(s3, environment, v
     status, message = failure(reserve, "s3://bucket/refused", s3.plain)
     assert (status, message.partition(": ")[0]) == (BAD_INPUT, "cannot write s3://bucket/refused")
     assert cause in message
+
+
+def test_a_path_that_the_store_cannot_list_is_refused(s3):
+    status, message = failure(reserve, "s3://bucket/models//adult", s3.plain)
+    assert (status, "does not list" in message) == (BAD_INPUT, True)
+
+
+def test_fsspec_s_own_settings_apply(s3, environment, monkeypatch):
+    s3.files.pipe_file("bucket/configured", TEXT)
+    environment(**NO_KEYS)
+    key, secret = keys("reader").values()
+    monkeypatch.setitem(conf, "s3", {"endpoint_url": s3.plain, "key": key, "secret": secret})
+    assert rows("s3://bucket/configured") == 2
+
+
+def test_a_secret_that_looks_like_a_port_is_not_shown():
+    assert failure(rows, "s3://key-id:1/secret@bucket/data")[0] == BAD_INPUT
 
 
 def test_with_no_credentials_only_what_is_public_is_read(s3, environment):

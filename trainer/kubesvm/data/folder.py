@@ -203,9 +203,13 @@ class BucketFolder(Folder):
     def prepare(self, *names: str) -> None:
         """A policy grants listing, writing, reading and deleting one by one, so each is tried."""
         probe = draft_name()
-        self.names(probe)
+        self.names(probe)  # the clearest message for a bucket that does not exist
         self.jot(probe, b"probe")
         try:
+            if not self.names(probe):
+                raise OSError(
+                    "the store does not list what is written there; does the path hold //, . or ..?"
+                )
             self.read(probe)
         finally:
             self.remove(probe)

@@ -12,6 +12,7 @@ import aiohttp
 import google.auth
 import requests
 from fsspec.asyn import sync
+from fsspec.config import conf
 from gcsfs.core import GCSFileSystem  # the package's own export also calls Google over gRPC, at any endpoint
 from gcsfs.retry import HttpError
 from google.auth import exceptions
@@ -39,11 +40,13 @@ class Client(Store):
         if os.environ.get(trust.VARIABLE):  # tokens are fetched with requests
             trusted = os.environ.get("REQUESTS_CA_BUNDLE") or DEFAULT_CA_BUNDLE_PATH
             os.environ["REQUESTS_CA_BUNDLE"] = trust.widened(trusted)
-        credentials = _credentials()
+        # fsspec's own settings, which any argument would replace
+        configured = conf.get("gs", {}) | conf.get("gcs", {})
+        credentials = configured.get("token") or _credentials()
         self.anonymous = credentials is None
         self.filesystem = _FileSystem(
             token=credentials or "anon",
-            endpoint_url=endpoints.gcs and endpoints.gcs.rstrip("/"),
+            endpoint_url=endpoints.gcs.rstrip("/") if endpoints.gcs else configured.get("endpoint_url"),
             requests_timeout=_TIMEOUT,
             use_listings_cache=False,
             skip_instance_cache=True,

@@ -5,6 +5,7 @@ import re
 import s3fs
 from botocore import exceptions, httpsession, parsers
 from fsspec.asyn import get_loop, sync
+from fsspec.config import conf
 from s3fs.core import aiobotocore
 
 from kubesvm.data import trust
@@ -23,16 +24,21 @@ _PASSING_CODES = (
 
 class Client(Store):
     def connect(self, endpoints: Endpoints) -> None:
-        session = aiobotocore.session.AioSession()
+        configured = conf.get("s3", {})  # fsspec's own settings, which any argument would replace
+        session = aiobotocore.session.AioSession(profile=configured.get("profile"))
         trusted = session.get_config_variable("ca_bundle") or httpsession.get_cert_path(True)
         session.set_config_variable("ca_bundle", trust.widened(trusted))  # for web identity's requests too
-        self.anonymous = sync(get_loop(), session.get_credentials) is None
+        self.anonymous = configured.get("anon") or not (
+            configured.get("key") or sync(get_loop(), session.get_credentials)
+        )
+        region = {"region_name": endpoints.s3_region} if endpoints.s3_region else {}
         self.filesystem = s3fs.S3FileSystem(
             anon=self.anonymous,
             session=session,
-            endpoint_url=endpoints.s3,
-            client_kwargs={"region_name": endpoints.s3_region},
-            config_kwargs={
+            endpoint_url=endpoints.s3 or configured.get("endpoint_url"),
+            client_kwargs=configured.get("client_kwargs", {}) | region,
+            config_kwargs=configured.get("config_kwargs", {})
+            | {
                 "connect_timeout": CONNECT_SECONDS,
                 "read_timeout": READ_SECONDS,
                 "max_pool_connections": CONNECTIONS,

@@ -12,13 +12,10 @@ from importlib import import_module
 from typing import Any, TypeVar
 
 from kubesvm.data.faults import Unavailable
-from kubesvm.data.uri import redacted, scheme
+from kubesvm.data.uri import BUCKETS, redacted, scheme
 from kubesvm.errors import InputError
 
 T = TypeVar("T")
-
-EXTRAS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
-"""For each scheme, the name of the extra that it needs, and of our module for it."""
 
 CONNECT_SECONDS, READ_SECONDS = 10, 20
 CONNECTIONS = 16
@@ -75,7 +72,7 @@ class Store(ABC):
 
 
 def is_object(location: str) -> bool:
-    return scheme(location) in EXTRAS
+    return scheme(location) in BUCKETS
 
 
 @dataclass(frozen=True)
@@ -112,7 +109,7 @@ def find_object(location: str, endpoints: Endpoints | None = None) -> tuple[Buck
     kind, _, path = location.partition("://")
     if not re.fullmatch(r"[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?", path):
         raise InputError(f"{redacted(location)}: should be {kind}://BUCKET/path, with no password or query")
-    return Bucket(EXTRAS[kind], endpoints or _ENDPOINTS.get(Endpoints())), path.rstrip("/")
+    return Bucket(BUCKETS[kind], endpoints or _ENDPOINTS.get(Endpoints())), path.rstrip("/")
 
 
 @contextmanager

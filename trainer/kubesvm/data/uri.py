@@ -9,11 +9,15 @@ from typing import NamedTuple
 from kubesvm.errors import InputError
 
 EXAMPLES = ("example://digits", "example://breast-cancer")
+BUCKETS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
+"""For each scheme of an object store, the name of the extra that it needs, and of our module for it."""
 CLAIM_NAME = "[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
 _LOGIN = r"[^/?]*|[^/?:\[]*:(?!\d*([/?]|$)).*"
 """A password may hold a slash, as AWS's keys do, so what follows a colon and is no port counts as one."""
+_BUCKET_LOGIN = r"[^/?]*|[^/?:]*:.*"
+"""A bucket has no port."""
 
 
 class ClaimPath(NamedTuple):
@@ -58,4 +62,5 @@ def locate(uri: str, volumes: Mapping[str, Path]) -> str:
 
 def redacted(uri: str) -> str:
     """Drop a URL's password and query, which may hold credentials, so that it can be shown."""
-    return re.sub(rf"(?<=://)({_LOGIN})@|\?.*", "", uri) if scheme(uri) else uri
+    login = _BUCKET_LOGIN if scheme(uri) in BUCKETS else _LOGIN
+    return re.sub(rf"(?<=://)({login})@|\?.*", "", uri) if scheme(uri) else uri

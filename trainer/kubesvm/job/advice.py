@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from kubesvm.data.storage import DECOMPRESSORS, suffix
-from kubesvm.data.uri import scheme
+from kubesvm.data.uri import BUCKETS, EXAMPLES, scheme
 from kubesvm.job.report import RankReport, Report, counted
 from kubesvm.solver.settings import Settings
 
@@ -139,9 +139,9 @@ def _messages(run: Run, crew: list[RankReport]) -> Iterator[_Tip]:
 
 def _loading(run: Run) -> Iterator[_Tip]:
     seconds = run.report.seconds
-    if seconds.load <= seconds.train:
+    if seconds.load <= seconds.train or run.source in EXAMPLES:
         return
-    if scheme(run.source):
+    if scheme(run.source) not in (None, *BUCKETS):
         remedy = "every rank fetches all of data.train, so keep an uncompressed copy on a claim or a disk"
     elif suffix(run.source) in DECOMPRESSORS:
         remedy = "every rank decompresses all of data.train, so store it uncompressed"

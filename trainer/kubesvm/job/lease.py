@@ -127,7 +127,7 @@ class Lease:
                 elif now - since > self._lapse:
                     alive = False
             if alive is False:
-                self._folder.remove(rival.name)
+                self._evict(rival)
                 continue
             if alive and (not self._attempt or now - started > self._lapse):
                 raise Failure(
@@ -140,6 +140,12 @@ class Lease:
                     "to see whether it has ended."
                 )
             time.sleep(self._lapse / _BEATS / 3)
+
+    def _evict(self, rival: _File) -> None:
+        try:
+            self._folder.remove(rival.name)
+        except PermissionError:
+            raise OSError(f"another user's job has ended and left {rival.name}; have it deleted") from None
 
     def _look(self, folder: Folder) -> set[_File]:
         """Return the lease's files, unless they show that this attempt was given up."""
