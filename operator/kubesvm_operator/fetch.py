@@ -15,7 +15,7 @@ from kubesvm.job.failure import Failure
 from kubesvm.job.output import publish_pair, read_published, reserve_folder
 from kubesvm.job.plan import MODEL, REPORT, output_folder
 from kubesvm.telemetry.display import Display
-from kubesvm_operator.pods import NO_SIDECAR, RESTRICTED_CONTAINER, RESTRICTED_POD, pull_secrets
+from kubesvm_operator.pods import NO_SIDECAR, RESTRICTED_CONTAINER, RESTRICTED_POD, pull_secrets, tolerations
 from kubesvm_operator.resource import GROUP, TRAINING_JOB, ClusterSpec, Manifest, TrainingJob
 from kubesvm_operator.status import Images, Phase
 
@@ -40,28 +40,34 @@ class Kubectl:
 
 def fetch(name: str, kubectl: Kubectl, destination: str, display: Display) -> list[str]:
     """Publish the job's model and report in `destination`, as a run there would, and return their places."""
-    folder, files = output_folder(destination, Endpoints()), _download(name, kubectl, display)
+    folder = output_folder(destination, Endpoints())
+    found = kubectl("get", "--output=json", "--", f"{TRAINING_JOB.plural}.{GROUP}/{name}")
+    job = TrainingJob.read(json.loads(found))
+    if not job.status or job.status.phase is not Phase.SUCCEEDED:
+        state = f"it is {job.status.phase}: {job.status.message}" if job.status else "it has not started"
+        raise Failure(f"{name} has no model; {state}")
+    files = _download(job, job.status.images, kubectl, display)
+    if job.status.result and json.loads(files[REPORT])["seconds"] != job.status.result["seconds"]:
+        raise Failure(
+            f"a later job has replaced the model of {name}; its output's previous/ may still hold it"
+        )
     with reserve_folder(folder, display) as lease, writing_to(folder):
         publish_pair(lease, files[MODEL], files[REPORT])
     return [str(folder / file) for file in _FILES]
 
 
-def _download(name: str, kubectl: Kubectl, display: Display) -> dict[str, bytes]:
+def _download(
+    job: TrainingJob, images: Images | None, kubectl: Kubectl, display: Display
+) -> dict[str, bytes]:
     """A bucket is read from here, and a claim through a short-lived pod."""
-    job = TrainingJob.read(
-        json.loads(kubectl("get", "--output=json", "--", f"{TRAINING_JOB.plural}.{GROUP}/{name}"))
-    )
-    if not job.status or job.status.phase is not Phase.SUCCEEDED:
-        state = f"it is {job.status.phase}: {job.status.message}" if job.status else "it has not started"
-        raise Failure(f"{name} has no model; {state}")
     spec = job.checked_spec()
     place = uri.claim_path(spec.output)
     if place is None:
         return read_published(spec.output, spec.storage)
-    if job.status.images is None:
-        raise Failure(f"{name} has no image on record; upgrade the operator, or copy {spec.output} by hand")
+    if images is None:
+        raise Failure(f"{job.name} has no image on record; upgrade the operator")
 
-    reader = json.dumps(_reader(job, spec, place.claim, job.status.images)).encode()
+    reader = json.dumps(_reader(job, spec, place.claim, images)).encode()
     pod = kubectl("create", "--output=name", "--filename=-", stdin=reader).decode().strip()
     try:
         display.note(f"Reading the claim {place.claim} through {pod}")
@@ -90,9 +96,9 @@ def _reader(job: TrainingJob, spec: ClusterSpec, claim: str, images: Images) -> 
         "containers": [container],
         "volumes": [{"name": "output", "persistentVolumeClaim": {"claimName": claim, "readOnly": True}}],
         "imagePullSecrets": pull_secrets(images),
-        "tolerations": [toleration.stated() for toleration in spec.workers[0].tolerations],
+        "tolerations": tolerations(spec.workers[0]),  # the volume may be local to rank 0's node
         "restartPolicy": "Never",
-        "terminationGracePeriodSeconds": 0,
+        "terminationGracePeriodSeconds": 1,  # with 0 the pod would vanish before its volume is free
         "automountServiceAccountToken": False,
         "securityContext": spec.security_context.stated() | RESTRICTED_POD,
     }

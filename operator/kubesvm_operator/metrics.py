@@ -2,6 +2,7 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterator
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -63,5 +64,8 @@ def _job_families(jobs: dict[tuple[str, str], Status]) -> list[Metric]:
         retries.add_metric(key, status.retries)
         result = status.result or {}
         if status.problem and result.get("converged") and "resumedAtRound" not in result:
-            seconds.add_metric([*key, status.problem, str(status.workers)], result["seconds"]["train"])
+            with suppress(KeyError, TypeError, ValueError):  # one job's odd result must not fail the scrape
+                seconds.add_metric(
+                    [*key, status.problem, str(status.workers)], float(result["seconds"]["train"])
+                )
     return [info, workers, retries, seconds]

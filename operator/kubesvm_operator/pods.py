@@ -183,11 +183,13 @@ def _resources(pool: WorkerPool) -> Manifest:
     return {"requests": defaults | requests, "limits": limits | gpus(pool)}
 
 
+def tolerations(pool: WorkerPool, anchor: WorkerPool | None = None) -> list[Manifest]:
+    gpu_taint = [{"key": GPU, "operator": "Exists", "effect": "NoSchedule"}] if gpus(anchor or pool) else []
+    return [*(toleration.stated() for toleration in pool.tolerations), *gpu_taint]
+
+
 def _placement(attempt: Attempt, pool: WorkerPool) -> Manifest:
     selector, affinity, anchor = pool.node_selector, pool.affinity.stated(), attempt.layout.anchor
-    tolerations = [toleration.stated() for toleration in pool.tolerations]
-    if gpus(anchor or pool):
-        tolerations.append({"key": GPU, "operator": "Exists", "effect": "NoSchedule"})
     if anchor:  # its first pod may go anywhere, since it matches its own term, and all others follow
         selector = {key: value for each in attempt.spec.workers for key, value in each.node_selector.items()}
         beside = {"matchLabels": attempt.selector | {POOL_LABEL: anchor.name}}
@@ -195,4 +197,4 @@ def _placement(attempt: Attempt, pool: WorkerPool) -> Manifest:
             "requiredDuringSchedulingIgnoredDuringExecution", []
         )
         terms.append({"topologyKey": "kubernetes.io/hostname", "labelSelector": beside})
-    return {"nodeSelector": selector, "affinity": affinity, "tolerations": tolerations}
+    return {"nodeSelector": selector, "affinity": affinity, "tolerations": tolerations(pool, anchor)}

@@ -159,7 +159,8 @@ def _start_node(node, address, client):
     kubelet = {
         "apiVersion": "kubelet.config.k8s.io/v1beta1",
         "kind": "KubeletConfiguration",
-        "featureGates": {"KubeletInUserNamespace": True},
+        # With no cgroups, the code that resizes pods can crash the kubelet when one is deleted by force.
+        "featureGates": {"KubeletInUserNamespace": True, "InPlacePodVerticalScaling": False},
         "containerRuntimeEndpoint": "unix:///run/containerd/containerd.sock",
         "cgroupDriver": "cgroupfs",
         "cgroupsPerQOS": False,

@@ -45,6 +45,7 @@ class Tenant:
     def __init__(self, client):
         self.client = client
         self.datasets, self.models = self.claim("datasets"), self.claim("models")
+        self.client.eventually("wait", "--for=jsonpath={.status.phase}=Bound", "pvc", "--all")
 
     def claim(self, name, mode="ReadWriteMany"):
         """The nodes share the machine's disk, so one folder serves as a volume for both."""
@@ -117,11 +118,10 @@ class Tenant:
             for each in self.client.get("events", f"--field-selector=involvedObject.name={name}")
         ]
 
-    def logs(self):
-        """The log of rank 0, which holds every rank's output, in a job of one pool."""
-        return self.client.kubectl(
-            "logs", "--selector=batch.kubernetes.io/job-completion-index=0", "--tail=-1"
-        )
+    def logs(self, attempt=1):
+        """The log of each pool's first pod. Rank 0's holds every rank's output."""
+        selector = f"batch.kubernetes.io/job-completion-index=0,kubesvm.io/attempt={attempt}"
+        return self.client.kubectl("logs", f"--selector={selector}", "--tail=-1")
 
     def wait_until_no_pod_is_live(self):
         live = "--field-selector=status.phase!=Succeeded,status.phase!=Failed"

@@ -34,8 +34,8 @@ def test_a_crash_is_retried_from_its_checkpoint_until_the_limit_and_its_log_is_k
     assert (status["retries"], status["attempt"]) == (1, 2)
     assert "killed by signal 9" in status["message"]
     assert "Resuming at round" in status["lastFailure"]["log"]
-    assert "Resuming at round" in tenant.logs()
-    assert len(tenant.client.get("pods")) == 1
+    assert "Resuming at round" in tenant.logs(attempt=2)
+    eventually(lambda: len(tenant.client.get("pods")) == 1)
     eventually(lambda: "TrainerFailed" in tenant.events())
     assert tenant.events().count("Restarting") == 1
 

@@ -38,7 +38,7 @@ def test_a_job_on_two_nodes_survives_one_interruption_after_another(tenant, oper
     for attempt, interrupt in enumerate(steps, 2):
         interrupt()
         tenant.status(phase="Running", attempt=attempt)
-        resumed = eventually(lambda: re.search(r"Resuming at round (\d+)", tenant.logs()))
+        resumed = eventually(lambda at=attempt: re.search(r"Resuming at round (\d+)", tenant.logs(at)))
         assert int(resumed[1]) >= rounds, interrupt.__name__
         rounds = tenant.rounds_after(int(resumed[1]), attempt)
     tenant.speed_up()

@@ -10,7 +10,7 @@ import pytest
 
 from tests.cluster.client import eventually
 from tests.cluster.images import REPOSITORY
-from tests.cluster.sandbox import FIRST_ID, run
+from tests.cluster.sandbox import FIRST_ID, CommandError, run
 from tests.cluster.tenant import manifest, pool
 
 KUBESVM = Path(sys.executable).with_name("kubesvm")
@@ -69,6 +69,8 @@ def test_one_worker_runs_alone_as_any_user_and_its_model_can_be_fetched(tenant, 
 
     again = tenant.run(name="again", output=f"pvc://models/{folder}", securityContext={"fsGroup": 4321})
     assert again["result"]["converged"]
+    with pytest.raises(CommandError, match="a later job has replaced"):
+        kubesvm("fetch", "job", f"--namespace={tenant.client.namespace}", f"--output={tmp_path}")
     assert (tenant.models / folder / "previous" / "model.npz").read_bytes() == (
         tmp_path / "model.npz"
     ).read_bytes()
