@@ -20,6 +20,7 @@ from kubesvm_operator.settings import Settings
 from kubesvm_operator.status import QUEUED, SUSPENDING, Failure, Phase, State, Status, record
 
 RESTARTING, RESIZING, RESUMING = "Restarting", "Resizing", "Resuming"
+_OVERDUE = "DeadlineExceeded"
 _LONGEST_BACKOFF = 60
 _PERIOD = {Phase.RUNNING: 2, Phase.PENDING: 5, Phase.SUSPENDED: 5}
 """The least seconds between passes that nothing has asked for. They thin out as a state grows old."""
@@ -133,7 +134,7 @@ def _advance(spec: ClusterSpec, status: Status, seen: Observation) -> Plan:
     if deadline and state.reason != QUEUED and now >= status.start_time + timedelta(seconds=deadline):
         last = status.message if state.reason == STARTING and status.message else state.message
         cause = "" if state.phase is Phase.RUNNING else f"; {last}"
-        state = State(Phase.FAILED, "DeadlineExceeded", f"it did not end within {deadline} s{cause}")
+        state = State(Phase.FAILED, _OVERDUE, f"it did not end within {deadline} s{cause}")
     if state.phase is Phase.FAILED:
         return _after_failure(spec, status, state, seen)
     if not current.workloads and (wait := _wait_before_start(status, seen)):
@@ -146,9 +147,7 @@ def _after_failure(spec: ClusterSpec, status: Status, state: State, seen: Observ
     failure = Failure(attempt=status.attempt, time=seen.now, reason=state.reason, message=state.message)
     status = status.but(last_failure=failure)
     counts, limit = state.reason != EVICTED, spec.run_policy.backoff_limit
-    if state.reason in (BAD_INPUT, INVALID, TIMED_OUT, "DeadlineExceeded") or (
-        counts and status.retries >= limit
-    ):
+    if state.reason in (BAD_INPUT, INVALID, TIMED_OUT, _OVERDUE) or (counts and status.retries >= limit):
         return Plan(record(status, state, seen.now))
     status = status.but(attempt=status.attempt + 1, retries=status.retries + counts)
     cost = f"retry {status.retries} of {limit}" if counts else "restarting, which uses no retry"

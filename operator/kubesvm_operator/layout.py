@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from kubesvm.data import uri
 from kubesvm.job.manifest import Launcher
 from kubesvm.job.pools import WorkerPool
 from kubesvm_operator.resource import ClusterSpec
@@ -55,11 +54,11 @@ def lay_out(spec: ClusterSpec, site: Site, on_jobs: bool = False) -> Layout:
     for name in spec.claims:
         if name not in site.claims:
             raise Obstacle(Phase.PENDING, "ClaimNotFound", f'the claim "{name}" is not in this namespace')
-    output = output_claim(spec)
+    output = spec.output_claim
     unshared = [
         name for name in spec.claims if spec.ranks > 1 and not _shared(site.claims[name], name == output)
     ]
-    confining = [name for name in unshared if name in data_claims(spec)]
+    confining = [name for name in unshared if name in spec.data_claims]
     for name in confining:
         _check_one_node_will_do(spec, name, site.claims[name])
 
@@ -77,16 +76,6 @@ def gpus(pool: WorkerPool) -> dict[str, str]:
     amounts = pool.resources.requests | pool.resources.limits
     named = {name: amount for name, amount in amounts.items() if name.startswith("nvidia.com/")}
     return named or ({GPU: "1"} if pool.device == "cuda" else {})
-
-
-def data_claims(spec: ClusterSpec) -> set[str]:
-    places = (uri.claim_path(text) for text in (spec.data.train, spec.data.test) if text)
-    return {place.claim for place in places if place}
-
-
-def output_claim(spec: ClusterSpec) -> str | None:
-    place = uri.claim_path(spec.output)
-    return place.claim if place else None
 
 
 def _launcher(spec: ClusterSpec, site: Site, on_jobs: bool) -> Launcher:

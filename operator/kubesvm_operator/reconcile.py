@@ -48,9 +48,10 @@ class Reconciler:
             return None  # the garbage collector removes the children
         job = TrainingJob.read(body)
         seen = await self._observe(job, cached=True)
+        seen = replace(seen, progress=await self._progress(job, seen))
         plan = decide(job, seen, self.settings)
         if job.status and plan.cannot_be_undone(job.status):
-            seen = await self._observe(job)
+            seen = replace(await self._observe(job), progress=seen.progress)
             plan = decide(job, seen, self.settings)
         if plan.launch:
             plan = await self._launch(job, plan, seen)
@@ -70,17 +71,19 @@ class Reconciler:
 
     async def _observe(self, job: TrainingJob, cached: bool = False) -> Observation:
         children = await self.cluster.children(job, cached=cached) if job.status else []
-        seen = Observation(
+        return Observation(
             self.clock(),
             workloads=[Workload(child) for child in children if child["kind"] != POD.name],
             workers=[Worker(child) for child in children if child["kind"] == POD.name],
             warnings=self.complaints.within(job.namespace),
         )
+
+    async def _progress(self, job: TrainingJob, seen: Observation) -> Progress | None:
         if job.status and job.status.phase is Phase.RUNNING:
             leader = seen.of(job.status.attempt).leader
             if leader and leader.phase == "Running" and "podIP" in leader.status:
-                return replace(seen, progress=await self.read_progress(leader.status["podIP"]))
-        return seen
+                return await self.read_progress(leader.status["podIP"])
+        return None
 
     async def _launch(self, job: TrainingJob, plan: Plan, seen: Observation) -> Plan:
         plan = launch(job, plan, seen, await self._site(job), self.settings)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from kubesvm_operator.layout import data_claims, output_claim
 from kubesvm_operator.resource import GROUP, ClusterSpec, Manifest
 
 MANIFEST_ANNOTATION = f"{GROUP}/manifest"
@@ -28,10 +27,10 @@ def volumes(spec: ClusterSpec, writes: bool) -> Iterator[Volume]:
     yield _file("manifest", MANIFEST_FILE, "downwardAPI", {}, fieldRef=annotation)
     yield Volume("scratch", "/tmp", {"emptyDir": {}})
     yield Volume("shared-memory", "/dev/shm", {"emptyDir": {"medium": "Memory", "sizeLimit": _SHARED_MEMORY}})
-    output = output_claim(spec)
+    output = spec.output_claim
     for number, claim in enumerate(spec.claims):
         source: Manifest = {"emptyDir": {}}  # `kubesvm run` wants a folder for each claim that is named
-        if writes or claim in data_claims(spec):
+        if writes or claim in spec.data_claims:
             source = {"persistentVolumeClaim": {"claimName": claim, "readOnly": claim != output}}
         yield Volume(f"claim-{number}", claim_folder(claim), source)
     if secret := spec.storage.gcs.secret_name:

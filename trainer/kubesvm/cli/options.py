@@ -19,8 +19,13 @@ Threads = Annotated[
     int | None,
     typer.Option("--threads", metavar="N", help="Threads in each rank. [default: its share of the cores]"),
 ]
-DEVICE_HELP = "Where to compute: cuda is a GPU or an error, and auto is a GPU for large work if there is one."
-Device = Annotated[DeviceName, typer.Option("--device", help=DEVICE_HELP)]
+_DEVICE_HELP = (
+    "Where to compute: cuda is a GPU or an error, and auto is a GPU for large work if there is one."
+)
+Device = Annotated[DeviceName, typer.Option("--device", help=_DEVICE_HELP)]
+PoolDevice = Annotated[
+    DeviceName | None, typer.Option("--device", help=f"{_DEVICE_HELP} [default: each pool's]")
+]
 Probability = Annotated[
     int, typer.Option("-b", "--probability", metavar="0", help="Only 0: probabilities are not available.")
 ]

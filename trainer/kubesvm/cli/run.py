@@ -6,10 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kubesvm.cli import STARTED
-from kubesvm.cli.options import DEVICE_HELP, Quiet, Ranks, volume_folder
+from kubesvm.cli.options import PoolDevice, Quiet, Ranks, volume_folder
 from kubesvm.data.uri import scheme
 from kubesvm.errors import InputError
-from kubesvm.model.device import DeviceName
 
 
 def run(
@@ -25,9 +24,7 @@ def run(
         ),
     ] = None,
     ranks: Ranks = None,
-    device: Annotated[
-        DeviceName | None, Option("--device", help=f"{DEVICE_HELP} [default: each pool's]")
-    ] = None,
+    device: PoolDevice = None,
     volumes: Annotated[
         list[str] | None,
         Option(

@@ -9,6 +9,7 @@ from pathlib import Path
 from kubesvm.data.storage import writing_to
 from kubesvm.data.uri import local_path
 from kubesvm.errors import InputError
+from kubesvm.job.checks import check_count
 from kubesvm.job.execution import execute
 from kubesvm.job.failure import Failure
 from kubesvm.job.launch import launch
@@ -88,7 +89,6 @@ def train_as_planned(
 def _check_ranks(ranks: int | None, comm: Communicator) -> None:
     if ranks is None:
         return
-    if not 1 <= ranks <= MAX_RANKS:
-        raise InputError(f"--ranks: should be from 1 to {MAX_RANKS}, not {ranks}")
+    check_count("--ranks", ranks, MAX_RANKS)
     if mpiexec_size() and ranks != comm.size:
         raise InputError(f"--ranks is {ranks}, but mpiexec started {comm.size}; leave the option out")

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kubesvm.cli.options import DEVICE_HELP, Quiet, volume_folder
+from kubesvm.cli.options import PoolDevice, Quiet, volume_folder
 from kubesvm.errors import InputError
-from kubesvm.model.device import DeviceName
 
 
 def speedup(
@@ -33,9 +32,7 @@ def speedup(
         int | None,
         Option("--threads", metavar="N", help="Threads in each rank. [default: the manifest's, or 1]"),
     ] = None,
-    device: Annotated[
-        DeviceName | None, Option("--device", help=f"{DEVICE_HELP} [default: each pool's]")
-    ] = None,
+    device: PoolDevice = None,
     volumes: Annotated[
         list[str] | None,
         Option("--volume", metavar="CLAIM=DIR", help="The folder that stands for a pvc://CLAIM with data."),

@@ -57,6 +57,15 @@ def open_bytes(location: str) -> Iterator[BinaryIO]:
         yield stream
 
 
+def read_small(location: str, kind: str, most_mib: int) -> bytes:
+    """Return all that `open_bytes` gives, unless it is more than a file of this `kind` may hold."""
+    with open_bytes(location) as stream:
+        content = stream.read(most_mib * 2**20 + 1)
+    if len(content) > most_mib * 2**20:
+        raise InputError(f"{redacted(location)} is larger than a {kind}'s limit of {most_mib} MiB")
+    return content
+
+
 @contextmanager
 def open_text(location: str) -> Iterator[TextIO]:
     """Open UTF-8 text. Other bytes are harmless in a comment, and fail to parse anywhere else."""

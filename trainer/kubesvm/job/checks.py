@@ -39,6 +39,11 @@ def checked_options(schema: type[M], values: Mapping[str, Any], names: Mapping[s
     return checked(schema, fields, lambda path: places[str(path[0])])
 
 
+def check_count(flag: str, count: int, most: int) -> None:
+    if not 1 <= count <= most:
+        raise InputError(f"{flag}: should be from 1 to {most}, not {count}")
+
+
 def _cause(schema: type[BaseModel], fault: ErrorDetails) -> str:
     match fault["type"]:
         case "missing":

@@ -6,13 +6,13 @@ from typing import Any
 
 import yaml
 
-from kubesvm.data.storage import open_bytes, suffix
+from kubesvm.data.storage import read_small, suffix
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.job.checks import FieldPath, checked, dotted
 from kubesvm.job.manifest import SVMTrainingJob
 
-MAX_BYTES = 2**20
+_MAX_MIB = 1
 _MAX_FIELDS = 100_000
 
 
@@ -30,11 +30,7 @@ _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.valu
 
 def load_manifest(location: str) -> SVMTrainingJob:
     """Return the one SVMTrainingJob in a file, which may hold other Kubernetes objects too."""
-    name = redacted(location)
-    with open_bytes(location) as stream:
-        source = stream.read(MAX_BYTES + 1)
-    if len(source) > MAX_BYTES:
-        raise InputError(f"{name} is larger than a manifest's limit of 1 MiB")
+    name, source = redacted(location), read_small(location, "manifest", _MAX_MIB)
     if suffix(location) == ".json":
         source = source.expandtabs()  # JSON may be indented with tabs, and YAML may not
     try:

@@ -243,10 +243,19 @@ class JobSpec(Section):
         return sum(pool.replicas for pool in self.workers)
 
     @property
+    def data_claims(self) -> set[str]:
+        places = (uri.claim_path(text) for text in (self.data.train, self.data.test) if text)
+        return {place.claim for place in places if place}
+
+    @property
+    def output_claim(self) -> str | None:
+        place = uri.claim_path(self.output or "")
+        return place.claim if place else None
+
+    @property
     def claims(self) -> list[str]:
         """The names of the claims that the job reads or writes, sorted."""
-        places = (uri.claim_path(text) for text in (self.data.train, self.data.test, self.output) if text)
-        return sorted({place.claim for place in places if place})
+        return sorted(filter(None, self.data_claims | {self.output_claim}))
 
 
 LAUNCHER_RULES = (

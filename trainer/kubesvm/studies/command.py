@@ -9,6 +9,7 @@ from kubesvm.data.uri import local_path, redacted
 from kubesvm.errors import InputError
 from kubesvm.job.failure import Failure, Stopped
 from kubesvm.job.loading import load_manifest
+from kubesvm.job.plan import REPORT
 from kubesvm.job.report import counted
 from kubesvm.studies.design import Options, design_study
 from kubesvm.studies.finished import study_of_reports
@@ -50,7 +51,7 @@ def study_speedup(
 
 
 def _is_run(source: str) -> bool:
-    return local_path(source).is_dir() or Path(redacted(source)).name == "report.json"
+    return local_path(source).is_dir() or Path(redacted(source)).name == REPORT
 
 
 def _study_manifest(

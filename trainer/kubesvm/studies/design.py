@@ -10,7 +10,7 @@ from typing import TypeVar
 from kubesvm.data.storage import is_stream
 from kubesvm.data.uri import local_path, locate, scheme
 from kubesvm.errors import InputError
-from kubesvm.job.checks import checked_options
+from kubesvm.job.checks import check_count, checked_options
 from kubesvm.job.manifest import SolverSpec, SVMTrainingJob
 from kubesvm.job.pools import MAX_RANKS
 from kubesvm.model.device import DeviceName
@@ -80,8 +80,8 @@ def design_study(job: SVMTrainingJob, options: Options, volumes: Mapping[str, Pa
     threads = (spec.solver.threads or 1) if options.threads is None else options.threads
 
     for count in counts:
-        _check_count("--ranks", count, MAX_RANKS)
-    _check_count("--repeats", repeats, MAX_REPEATS)
+        check_count("--ranks", count, MAX_RANKS)
+    check_count("--repeats", repeats, MAX_REPEATS)
     for tuning in tunings:
         _solver(spec.solver, threads=threads, **tuning.swept())
     if (options.ranks, options.cache_mb, options.working_set) == (None, None, None):
@@ -111,11 +111,6 @@ def _numbers(flag: str, text: str | None, kind: Callable[[str], N]) -> list[N]:
     except ValueError:
         numbers = "whole numbers" if kind is int else "numbers"
         raise InputError(f"{flag}: should be {numbers} with commas between them, not {text!r}") from None
-
-
-def _check_count(flag: str, count: int, most: int) -> None:
-    if not 1 <= count <= most:
-        raise InputError(f"{flag}: should be from 1 to {most}, not {count}")
 
 
 def _solver(solver: SolverSpec, **changes: object) -> SolverSpec:

@@ -6,15 +6,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from kubesvm.data.storage import open_bytes, reading
+from kubesvm.data.storage import read_small, reading
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.checks import checked, dotted
+from kubesvm.job.plan import REPORT
 from kubesvm.job.report import Report
 from kubesvm.job.tables import rank_tables
 from kubesvm.telemetry.record import PHASES
 
-_MAX_BYTES = 2**24
+_MAX_MIB = 16
 _ABSENT_FROM_FIRST_RELEASE = {"host": "", "device": "cpu", "rebalances": 0, "peakMemoryBytes": 0}
 _FIRST_RELEASE = "Version 0.1.0 recorded no host or peak memory, and counted waiting as communication."
 
@@ -24,11 +25,11 @@ def report_file(location: str) -> str:
     if not scheme(location):
         with reading(location):
             path = local_path(location)
-            return str(path / "report.json") if path.is_dir() else location
+            return str(path / REPORT) if path.is_dir() else location
     address, mark, query = location.partition("?")
     if ".json" in PurePosixPath(address.lower()).suffixes and not address.endswith("/"):
         return location
-    return f"{address.rstrip('/')}/report.json{mark}{query}"
+    return f"{address.rstrip('/')}/{REPORT}{mark}{query}"
 
 
 def read_report(file: str) -> Report:
@@ -57,11 +58,7 @@ def closing_lines(report: Report) -> list[str]:
 
 
 def _read_json(file: str) -> object:
-    name = redacted(file)
-    with open_bytes(file) as stream:
-        source = stream.read(_MAX_BYTES + 1)
-    if len(source) > _MAX_BYTES:
-        raise InputError(f"{name} is larger than a report's limit of 16 MiB")
+    name, source = redacted(file), read_small(file, "report", _MAX_MIB)
     try:
         return json.loads(source)
     except json.JSONDecodeError as error:

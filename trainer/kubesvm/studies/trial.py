@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from kubesvm.job.failure import BAD_INPUT, OTHER, Failure
+from kubesvm.job.plan import REPORT
 from kubesvm.job.report import Report
 from kubesvm.job.stopping import STOP_SECONDS
 from kubesvm.studies.reports import read_report
@@ -42,7 +43,7 @@ def run_trial(manifest: str, options: Sequence[str]) -> Trial:
             status = process.wait()
         if status:
             raise Failure(_cause(status, summary, last_line), BAD_INPUT if status == BAD_INPUT else OTHER)
-        return Trial(read_report(str(output / "report.json")), compiled)
+        return Trial(read_report(str(output / REPORT)), compiled)
 
 
 @contextmanager
