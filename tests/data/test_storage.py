@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from kubesvm.data.faults import Unavailable
+from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically
 from kubesvm.data.uri import EXAMPLES, locate
@@ -84,7 +85,7 @@ def test_a_failed_download_is_explained_without_its_query(head, get, kind, cause
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_an_example_holds_out_a_quarter(example):
-    train, test = read_whole(example), read_whole(example, 1)
+    train, test = read_whole(example), read_whole(example, schema=Schema())
     assert set(train.labels) == set(test.labels) == {-1, 1}
     assert len(test.labels) == (len(train.labels) + len(test.labels)) // 4
     assert not set(map(bytes, train.samples)) & set(map(bytes, test.samples))

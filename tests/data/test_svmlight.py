@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
 from kubesvm.data import svmlight
+from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.data.svmlight import Dataset, format_svmlight, read_svmlight
 from kubesvm.errors import InputError
@@ -114,7 +115,7 @@ def test_a_line_has_a_limit(monkeypatch):
 def test_a_file_of_comments_holds_no_samples(tmp_path):
     (tmp_path / "f").write_text("# nothing\n\n")
     with pytest.raises(InputError, match="holds no samples"):
-        read_whole(str(tmp_path / "f"), 1)
+        read_whole(str(tmp_path / "f"), schema=Schema())
 
 
 def test_columns_follow_the_training_data_and_not_the_file():

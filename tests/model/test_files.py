@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kubesvm.data.scaling import Scaling
+from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.errors import InputError
 from kubesvm.learners.prediction import decision_values, predicted_labels
@@ -58,7 +59,7 @@ def test_libsvm_text_keeps_every_digit(tmp_path):
 def test_libsvm_models_give_their_recorded_predictions(shared, name):
     folder = shared / "data/formats/libsvm_models"
     model = load_model(str(folder / f"{name}.model"))
-    data = read_whole(str(shared / "data/sets/heart_scale"), model.first_index)
+    data = read_whole(str(shared / "data/sets/heart_scale"), schema=Schema(model.first_index))
     predictions = predicted_labels(model, decision_values(model, data.samples))
     assert_array_equal(predictions, np.loadtxt(folder / f"{name}.predictions"))
 

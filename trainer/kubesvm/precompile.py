@@ -24,6 +24,7 @@ from kubesvm.backends.samples import every_row
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE
+from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
 from kubesvm.learners.svc import svc_dual
@@ -38,7 +39,8 @@ from kubesvm.telemetry.record import Telemetry
 
 def exercise() -> list[list[Any]]:
     """Take every compiled path, and return each compiled function's signatures."""
-    fingerprint(Part(read_svmlight(io.StringIO("1 1:1\n"), "example"), np.arange(1), 1, np.ones(2)), ALONE)
+    data = read_svmlight(io.StringIO("1 1:1\n"), "example")
+    fingerprint(Part(data, np.arange(1), 1, np.ones(2), Schema()), ALONE)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)
     dense = rng.normal(size=(900, 300))
     dense[0] = dense[1]

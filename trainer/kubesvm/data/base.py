@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.data.peers import Peers
+from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
 
 SURVEY_BYTES = 2**18
@@ -31,6 +32,8 @@ class Part:
     total_rows: int
     all_labels: Vector
     """The whole data's first label, and then each label that occurs in it."""
+    schema: Schema
+    """For test data, the one that it was read by, with any new words of its labels added at the end."""
 
 
 class Source(ABC):

@@ -6,13 +6,14 @@ from kubesvm.arrays import Vector
 from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
 from kubesvm.data.blocks import deal
 from kubesvm.data.peers import Peers
+from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
 
 
 class Example(Source):
     """Odd digits, and malignant tumours, are labelled 1 and the rest −1. Every fourth row is held out."""
 
-    def __init__(self, location: str, held_out: bool) -> None:
+    def __init__(self, location: str, schema: Schema | None) -> None:
         from sklearn import datasets
 
         if location == "example://digits":
@@ -21,7 +22,8 @@ class Example(Source):
         else:
             samples, benign = datasets.load_breast_cancer(return_X_y=True)
             positive = benign == 0
-        rows = (np.arange(len(samples)) % 4 == 3) == held_out
+        rows = (np.arange(len(samples)) % 4 == 3) == (schema is not None)
+        self._schema = schema or Schema(width=samples.shape[1])
         self._samples, self._labels = samples[rows], np.where(positive[rows], 1.0, -1.0)
 
     def survey(self, peers: Peers) -> Survey:
@@ -30,4 +32,5 @@ class Example(Source):
     def read(self, shares: Vector, peers: Peers) -> Part:
         rows = deal(len(self._labels), shares, peers.rank)
         data = Dataset(self._samples[rows], self._labels[rows], first_index=1)
-        return Part(data, rows, len(self._labels), np.append(self._labels[0], np.unique(self._labels)))
+        all_labels = np.append(self._labels[0], np.unique(self._labels))
+        return Part(data, rows, len(self._labels), all_labels, self._schema)

@@ -43,3 +43,5 @@ class Schema:
     label: str | None = None
     words: tuple[str, ...] | None = None
     """Where labels are words, each label is its word's place among these."""
+    width: int | None = None
+    """The number of features, if it is known. Data whose columns have no names is checked against it."""

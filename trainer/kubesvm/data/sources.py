@@ -7,25 +7,28 @@ import numpy as np
 from kubesvm.data.base import Source
 from kubesvm.data.examples import Example
 from kubesvm.data.peers import ALONE
+from kubesvm.data.schema import Reading, Schema
 from kubesvm.data.svmlight import Dataset
 from kubesvm.data.text import Text
 from kubesvm.data.uri import EXAMPLES, scheme
 from kubesvm.errors import InputError
 
+_PLAIN = Reading()
 
-def open_source(location: str, first_index: int | None = None) -> closing[Source]:
-    """Open training data, or else test data for a model whose features count from `first_index`.
+
+def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> closing[Source]:
+    """Open training data, which settles a schema, or else test data, which is read by `schema`.
 
     As test data, an example gives its held-out part.
     """
     if location in EXAMPLES:
-        return closing(Example(location, held_out=first_index is not None))
+        return closing(Example(location, schema))
     if scheme(location) == "example":
         raise InputError(f"{location}: the examples are {' and '.join(EXAMPLES)}")
-    return closing(Text(location, first_index))
+    return closing(Text(location, schema))
 
 
-def read_whole(location: str, first_index: int | None = None) -> Dataset:
+def read_whole(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> Dataset:
     """Read all that `open_source` opens."""
-    with open_source(location, first_index) as source:
+    with open_source(location, reading, schema) as source:
         return source.read(np.ones(1), ALONE).data

@@ -25,6 +25,9 @@ class Dataset:
     labels: Vector
     first_index: int
     """The feature index of column 0: 0 or 1."""
+    weights: Vector | None = None
+    groups: Indices | None = None
+    """Codes that mean the same to every reader."""
 
 
 class LineFault(Exception):

@@ -10,6 +10,7 @@ from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
 from kubesvm.data.blocks import block_text, own_ranges
 from kubesvm.data.content import Content, open_content
 from kubesvm.data.peers import Peers
+from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import LineFault, Parser
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
@@ -31,8 +32,9 @@ class _Reading:
 
 
 class Text(Source):
-    def __init__(self, location: str, first_index: int | None) -> None:
-        self._location, self._name, self._first_index = location, redacted(location), first_index
+    def __init__(self, location: str, schema: Schema | None) -> None:
+        self._location, self._name, self._schema = location, redacted(location), schema
+        self._first_index = schema.first_index if schema else None
         self._content: Content | None = None
 
     def survey(self, peers: Peers) -> Survey:
@@ -73,11 +75,13 @@ class Text(Source):
         blocks = blocks[blocks["rows"] > 0]
         if not len(blocks):
             raise InputError(f"{self._name} holds no samples")
+        data = parser.dataset(np.concatenate(extents))
         return Part(
-            parser.dataset(np.concatenate(extents)),
+            data,
             _row_numbers(blocks, peers.rank),
             int(blocks["rows"].sum()),
             np.append(first_labels[blocks["rank"][0]], np.unique(np.concatenate(labels))),
+            self._schema or Schema(data.first_index, width=data.samples.shape[1]),
         )
 
     def close(self) -> None:

@@ -68,7 +68,7 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     check_format_holds(plan.model_path, classes, scaled=plan.scale != "none")
     test = None
     if plan.test:
-        with open_source(plan.test, data.first_index) as source:
+        with open_source(plan.test, schema=part.schema) as source:
             test = source.read(shares, peers)
         warn_of_unknown_labels(test.all_labels, classes, display)
 

@@ -7,6 +7,7 @@ import numpy as np
 from kubesvm.arrays import Vector
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.backends.devices import check_device
+from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.data.storage import check_writable, write_atomically, writing_to
 from kubesvm.data.svmlight import Dataset, format_number
@@ -54,7 +55,7 @@ def predict_file(
             model = load_model(model_location)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
-            data = read_whole(data_location, model.first_index)
+            data = read_whole(data_location, schema=Schema(model.first_index))
             warn_of_unknown_labels(data.labels, model.labels, display)
             return predict(model, data, threads, device), data.labels
 
