@@ -19,8 +19,8 @@ def test_scaling_agrees_with_scikit_learn(layout, method, reference):
 
 def test_columns_with_no_scale_are_left_out():
     scaling = fit_scaling(np.array([[5.0, 0, 0, 0], [5, 2, 0, 4]]), "minmax", shift_matters=True)
-    assert scaling.apply(np.array([[9.0, 1, 9, 1, 9]])).toarray().tolist() == [[0.5, 0.25]]
-    assert scaling.apply(np.array([[9.0, 1]])).toarray().tolist() == [[0.5, 0]]
+    assert scaling.apply(np.array([[9.0, 1, 9, 1, 9]])).tolist() == [[0.5, 0.25]]
+    assert scaling.apply(np.array([[9.0, 1]])).tolist() == [[0.5, 0]]
 
 
 @pytest.mark.parametrize(("rows", "shift_matters"), [(100, False), (5000, True)])
@@ -39,3 +39,15 @@ def test_sparse_data_stays_sparse(rows, shift_matters):
 def test_what_cannot_be_scaled(method, column, cause):
     with pytest.raises(InputError, match=cause):
         fit_scaling(np.array(column, float)[:, None], method, shift_matters=True)
+
+
+@pytest.mark.parametrize("method", ["minmax", "standard"])
+@pytest.mark.parametrize("density", [0.1, 0.9])
+def test_dense_and_sparse_samples_scale_alike(method, density):
+    rng = np.random.default_rng(2)
+    samples = (rng.normal(size=(9000, 9)) * (rng.random((9000, 9)) < density)).astype(np.float32)
+    samples[:, 3] = 0
+    one, other = (fit_scaling(layout(samples), method, False) for layout in (np.asarray, sparse.csr_array))
+    for name in "columns", "shift", "spread":
+        assert_allclose(getattr(one, name), getattr(other, name), rtol=1e-10)
+    assert_allclose(one.apply(samples), sparse.csr_array(one.apply(sparse.csr_array(samples))).toarray())
