@@ -33,7 +33,7 @@ def test_compressed_files_are_read_and_truncated_ones_refused(tmp_path, suffix, 
     ("location", "cause"),
     [
         ("absent", "cannot read absent: no such file"),
-        (".", "Is a directory"),
+        (".", "holds the folder .*; name the files with a pattern"),
         ("nope://a", "Protocol not known"),
         ("example://iris", "the examples are example://digits"),
     ],

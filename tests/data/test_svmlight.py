@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from kubesvm.data import svmlight
+from kubesvm.data import svmlight, writing
 from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.data.svmlight import Dataset, format_svmlight, read_svmlight
@@ -31,6 +31,9 @@ def read(text, first_index=None):
         "formats/sklearn/svmlight_classification.txt",
         "formats/user_files/bom_crlf_real-sim_200.txt",
         "formats/user_files/crlf_qid_comments_example3.dat",
+        "formats/user_files/crlf_svmguide1.txt",
+        "formats/user_files/precomputed_heart.test",
+        "formats/user_files/precomputed_heart.train",
         "formats/user_files/label_only_rows_w8a_200.txt",
         "formats/user_files/labels_0_1_2_trailing_space.txt",
         "formats/user_files/letor_qid_trailing_comments.txt",
@@ -167,3 +170,21 @@ def test_any_text_is_refused_or_read_as_python_reads_it(pieces):
     values = [float(word.split(":")[1]) for words in lines for word in words[1:] if "qid" not in word]
     assert data.labels.tolist() == [float(words[0]) for words in lines]
     assert data.samples.data.tolist() == [value for value in values if value]
+
+
+def test_large_data_is_written_in_pieces_that_scikit_learn_reads(monkeypatch):
+    monkeypatch.setattr(writing, "PIECE", 50)
+    rng = np.random.default_rng(4)
+    table = rng.normal(size=(90, 6)) * 10.0 ** rng.integers(-300, 300, (90, 6)) * (rng.random((90, 6)) < 0.4)
+    table[20:60] = 0
+    text = "".join(format_svmlight(Dataset(table, np.arange(90.0), 1)))
+    assert_array_equal(load_svmlight_file(io.BytesIO(text.encode()))[0].toarray(), table)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("invalid", "the label 'python'"), ("invalid_order", "comes after"), ("multilabel", "not one number")],
+)
+def test_what_scikit_learn_keeps_as_odd_files_is_refused(shared, name, cause):
+    with pytest.raises(InputError, match=cause):
+        read_whole(str(shared / f"data/formats/sklearn/svmlight_{name}.txt"))

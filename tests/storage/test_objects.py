@@ -4,6 +4,7 @@ import gzip
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from kubesvm.data import blocks, content, objects
@@ -75,3 +76,13 @@ def test_an_object_that_is_replaced_while_it_is_read_is_not_used(gcs, monkeypatc
     monkeypatch.setattr(objects.Blob, "fetch", lambda *args: gcs.put(name, stored) or fetch(*args))
     with reading_from(Endpoints(gcs=gcs.url)), pytest.raises(Unavailable, match="replaced while it was read"):
         read_whole(f"gs://bucket/{name}")
+
+
+@pytest.mark.parametrize("place", ["s3", "gs"], indirect=True)
+@pytest.mark.parametrize("pattern", ["set", "set/", "set/p*.parquet", "**/*.parquet"])
+def test_a_table_in_parts(place, pattern):
+    (place.folder / "set").jot("_SUCCESS", b"")
+    for number in 10, 2:
+        (place.folder / "set").jot(f"p{number}.parquet", pd.DataFrame({"a": [1], "y": [number]}).to_parquet())
+    with reading_from(place.endpoints):
+        assert read_whole(f"{place.location}/{pattern}").labels.tolist() == [2, 10]

@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from multiprocessing import get_context
 from typing import Any
 
@@ -24,6 +25,7 @@ from kubesvm.backends.samples import every_row
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE
+from kubesvm.data.records import find_records
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
@@ -40,7 +42,9 @@ from kubesvm.telemetry.record import Telemetry
 def exercise() -> list[list[Any]]:
     """Take every compiled path, and return each compiled function's signatures."""
     data = read_svmlight(io.StringIO("1 1:1\n"), "example")
-    fingerprint(Part(data, np.arange(1), 1, np.ones(2), Schema()), ALONE)
+    for each in data, replace(data, samples=np.ones((1, 1))):
+        fingerprint(Part(each, np.arange(1), 1, np.ones(2), Schema()), ALONE)
+    find_records(b"1,2\n", ",")
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)
     dense = rng.normal(size=(900, 300))
     dense[0] = dense[1]

@@ -1,9 +1,12 @@
 """Labelled data that several readers divide between them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.data.labels import adopt_numbers
 from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
@@ -34,6 +37,16 @@ class Part:
     """The whole data's first label, and then each label that occurs in it."""
     schema: Schema
     """For test data, the one that it was read by, with any new words of its labels added at the end."""
+
+
+def numbered_part(
+    data: Dataset, rows: Indices, total_rows: int, all_labels: Vector, schema: Schema | None
+) -> Part:
+    """Return a part of data whose features have no names, and whose labels are numbers."""
+    schema = schema or Schema(data.first_index, width=data.samples.shape[1])
+    schema, labels = adopt_numbers(schema, np.append(all_labels, data.labels))
+    all_labels, own = np.split(labels, [len(all_labels)])
+    return Part(replace(data, labels=own), rows, total_rows, all_labels, schema)
 
 
 class Source(ABC):

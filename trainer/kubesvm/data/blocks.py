@@ -15,6 +15,9 @@ from kubesvm.data.content import Content
 BLOCKS_EACH = 256
 """The blocks that a round deals to the average reader. Its share is met to within one run of them."""
 
+_FEWEST_EACH = 32
+"""Data in many parts has fewer blocks in each, since a block has a cost however small it is."""
+
 _FIRST_ROUND = 16
 """The most of a stream that the first round covers, in full blocks. It is read ahead, to learn its size."""
 
@@ -29,13 +32,20 @@ def deal(count: int, shares: Vector, rank: int) -> Indices:
     return np.sort(order[start:stop])
 
 
-def own_ranges(content: Content, shares: Vector, rank: int) -> Iterator[tuple[int, int]]:
+def deal_stream(start: int, count: int, shares: Vector, rank: int) -> Indices:
+    """As `deal`, for the `count` items that follow the first `start` of an unknown number."""
+    points = np.arange(start, start + count, dtype=np.uint64) * _GOLDEN >> np.uint64(32)
+    owners = np.searchsorted(np.rint(np.cumsum(shares) / np.sum(shares) * 2**32), points, side="right")
+    return np.flatnonzero(owners == rank)
+
+
+def own_ranges(content: Content, shares: Vector, rank: int, parts: int = 1) -> Iterator[tuple[int, int]]:
     """Yield the start and stop of this reader's ranges, in order.
 
     One round of dealing covers a file, unless that would make its blocks too large. Where the size is
     unknown, each round covers as much as all before it.
     """
-    count = BLOCKS_EACH * len(shares)
+    count = max(BLOCKS_EACH // parts, min(BLOCKS_EACH, _FEWEST_EACH)) * len(shares)
     runs = deal(count // content.run, shares, rank).tolist()
     own = [run * content.run + step for run in runs for step in range(content.run)]
     if len(shares) == 1:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator
 
 from kubesvm.data.objects import PIECE, Blob
-from kubesvm.data.storage import DECOMPRESSORS, open_layers, reading, suffix
+from kubesvm.data.storage import DECOMPRESSORS, open_layers, reading, stored_size, suffix
 from kubesvm.data.stores import is_object
 from kubesvm.data.uri import local_path, scheme
 from kubesvm.errors import InputError
@@ -158,7 +158,7 @@ class _Stream(Content):
 
     def _stream(self, location: str) -> Generator[bytes, None, None]:
         with open_layers(location) as (stored, stream):
-            size = getattr(stored, "size", None) if scheme(location) else os.fstat(stored.fileno()).st_size
+            size = stored_size(location, stored)
             while chunk := stream.read(_CHUNK):
                 self._progress = stored.tell() / size if size else None
                 yield chunk

@@ -3,7 +3,7 @@
 import numpy as np
 
 from kubesvm.arrays import Vector
-from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
+from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey, numbered_part
 from kubesvm.data.blocks import deal
 from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Schema
@@ -23,7 +23,7 @@ class Example(Source):
             samples, benign = datasets.load_breast_cancer(return_X_y=True)
             positive = benign == 0
         rows = (np.arange(len(samples)) % 4 == 3) == (schema is not None)
-        self._schema = schema or Schema(width=samples.shape[1])
+        self._schema = schema
         self._samples, self._labels = samples[rows], np.where(positive[rows], 1.0, -1.0)
 
     def survey(self, peers: Peers) -> Survey:
@@ -33,4 +33,4 @@ class Example(Source):
         rows = deal(len(self._labels), shares, peers.rank)
         data = Dataset(self._samples[rows], self._labels[rows], first_index=1)
         all_labels = np.append(self._labels[0], np.unique(self._labels))
-        return Part(data, rows, len(self._labels), all_labels, self._schema)
+        return numbered_part(data, rows, len(self._labels), all_labels, self._schema)

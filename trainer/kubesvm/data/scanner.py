@@ -11,7 +11,7 @@ from kubesvm.jit import compiled, inlined
 
 MAX_INDEX = 2**31 - 2
 
-OK, BAD_LABEL, BAD_PAIR, BAD_VALUE, LOW_INDEX, HIGH_INDEX, OUT_OF_ORDER = range(7)
+OK, BAD_LABEL, BAD_PAIR, BAD_VALUE, LOW_INDEX, HIGH_INDEX, OUT_OF_ORDER, NO_QID = range(8)
 
 _TAB, _NEWLINE, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\t\n #+-.09:"
 _UPPER_E, _LOWER_E, _Q, _I, _D = b"Eeqid"
@@ -113,48 +113,100 @@ def _number(text: Array, at: int) -> tuple[float, int]:
     return -value if sign == _MINUS else value, at if _ends_field(_byte(text, at)) else -1
 
 
-@compiled
-def scan(text: Array, lowest: int, indices: Array, values: Array, starts: Array) -> tuple[int, int, int, int]:
-    """Scan whole lines of `text`, which must end in a newline, into fields.
+@inlined
+def _starts_qid(text: Array, at: int) -> bool:
+    return _byte(text, at) == _Q and _byte(text, at + 1) == _I and _byte(text, at + 2) == _D
 
-    Field k begins at `text[starts[k]]`, and is `indices[k]:values[k]`, or a label if its index is −1. A
-    value that could not be rounded for certain is NaN. The arrays need room for `len(text) // 2` fields.
-    Return the fault or OK, where its field begins, the number of fields read and the number of lines.
+
+@inlined
+def _qid(text: Array, at: int) -> tuple[int, int]:
+    """Read `qid:N`. Return N, modulo 2⁶⁴, and where it ends, which is −1 if the field is something else."""
+    if _byte(text, at + 3) != _COLON:
+        return 0, -1
+    value, end = 0, at + 4
+    while _ZERO <= _byte(text, end) <= _NINE:
+        value = 10 * value + _byte(text, end) - _ZERO
+        end += 1
+    return value, end if end > at + 4 and _ends_field(_byte(text, end)) else -1
+
+
+@inlined
+def _next_field(text: Array, at: int) -> int:
+    """Pass blanks and any comment, to a field or the end of the line."""
+    while _byte(text, at) == _SPACE or _byte(text, at) == _TAB:
+        at += 1
+    if _byte(text, at) == _HASH:
+        while _byte(text, at) != _NEWLINE:
+            at += 1
+    return at
+
+
+@compiled
+def scan(
+    text: Array,
+    lowest: int,
+    labelled: bool,
+    grouped: bool,
+    labels: Array,
+    qids: Array,
+    ends: Array,
+    indices: Array,
+    values: Array,
+    doubts: Array,
+) -> tuple[int, int, int, int, int, int, int, int]:
+    """Scan whole lines of `text`, which must end in a newline, into rows without their zeros.
+
+    Row r has the indices and values up to `ends[r]`. A number that could not be rounded for certain is NaN,
+    and `doubts` lists where the fields of those begin. The arrays need room for `len(text) // 2` entries.
+
+    Return the fault or OK and where its field begins; the numbers of lines, rows, values and doubts; and the
+    lowest and the highest index. After OUT_OF_ORDER, the last is the index that came before.
     """
-    at = count = lines = 0
-    previous = -2  # the last index of this line: −1 after the label, −2 before it
+    at = lines = rows = count = doubted = 0
+    low, high, fault = MAX_INDEX, -1, OK
     while at < len(text):
-        byte = _byte(text, at)
-        if _ends_field(byte):
-            if byte == _HASH:
-                while _byte(text, at + 1) != _NEWLINE:
-                    at += 1
-            elif byte == _NEWLINE:
-                previous = -2
-                lines += 1
-            at += 1
-            continue
-        start, index = at, -1
-        if previous == -1 and byte == _Q and _byte(text, at + 1) == _I and _byte(text, at + 2) == _D:
-            if _byte(text, at + 3) == _COLON:
-                _, at = _whole(text, at + 4)
-            if at <= start + 4 or not _ends_field(_byte(text, at)):
-                return BAD_PAIR, start, count, lines
-            continue
-        if previous != -2:
-            index, at = _whole(text, at)
-            if at == start or _byte(text, at) != _COLON:
-                return BAD_PAIR, start, count, lines
-            if index < lowest or index > MAX_INDEX:
-                return LOW_INDEX if index < lowest else HIGH_INDEX, start, count, lines
-            if index <= previous:
-                return OUT_OF_ORDER, start, count, lines
-            at += 1
-        value, at = _number(text, at)
-        if at < 0:
-            return BAD_LABEL if index < 0 else BAD_VALUE, start, count, lines
-        slot = np.uint64(count)
-        indices[slot], values[slot], starts[slot] = index, value, start
-        previous = index
-        count += 1
-    return OK, at, count, lines
+        at = start = _next_field(text, at)
+        if _byte(text, at) != _NEWLINE:
+            if labelled:
+                labels[rows], at = _number(text, at)
+                if at < 0:
+                    return BAD_LABEL, start, lines, rows, count, doubted, low, high
+                if np.isnan(labels[rows]):
+                    doubts[doubted] = start
+                    doubted += 1
+                at = _next_field(text, at)
+            fault = NO_QID if grouped else OK
+            while _starts_qid(text, at):
+                start, fault = at, OK
+                qids[rows], at = _qid(text, at)
+                if at < 0:
+                    return BAD_PAIR, start, lines, rows, count, doubted, low, high
+                at = _next_field(text, at)
+            previous = -1
+            while fault == OK and _byte(text, at) != _NEWLINE:
+                start = at
+                index, at = _whole(text, at)
+                if at == start or _byte(text, at) != _COLON:
+                    fault = BAD_PAIR
+                elif index < lowest or index > MAX_INDEX:
+                    fault = LOW_INDEX if index < lowest else HIGH_INDEX
+                elif index <= previous:
+                    return OUT_OF_ORDER, start, lines, rows, count, doubted, low, previous
+                else:
+                    value, at = _number(text, at + 1)
+                    if at < 0:
+                        return BAD_VALUE, start, lines, rows, count, doubted, low, high
+                    if np.isnan(value):
+                        doubts[doubted] = start
+                        doubted += 1
+                    indices[np.uint64(count)], values[np.uint64(count)] = index, value
+                    count += value != 0
+                    low, previous = min(low, index), index
+                    at = _next_field(text, at)
+            if fault != OK:
+                return fault, start, lines, rows, count, doubted, low, high
+            high, ends[rows] = max(high, previous), count
+            rows += 1
+        at += 1
+        lines += 1
+    return OK, at, lines, rows, count, doubted, low, high

@@ -6,11 +6,13 @@ import numpy as np
 
 from kubesvm.data.base import Source
 from kubesvm.data.examples import Example
+from kubesvm.data.formats import format_of
+from kubesvm.data.parts import find_parts
 from kubesvm.data.peers import ALONE
 from kubesvm.data.schema import Reading, Schema
 from kubesvm.data.svmlight import Dataset
 from kubesvm.data.text import Text
-from kubesvm.data.uri import EXAMPLES, scheme
+from kubesvm.data.uri import EXAMPLES, redacted, scheme
 from kubesvm.errors import InputError
 
 _PLAIN = Reading()
@@ -19,13 +21,33 @@ _PLAIN = Reading()
 def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> closing[Source]:
     """Open training data, which settles a schema, or else test data, which is read by `schema`.
 
-    As test data, an example gives its held-out part.
+    For test data only the format and the kind of labels count, and an example gives its held-out part.
     """
-    if location in EXAMPLES:
-        return closing(Example(location, schema))
+    if schema:
+        reading = Reading(reading.format, reading.labels)
     if scheme(location) == "example":
-        raise InputError(f"{location}: the examples are {' and '.join(EXAMPLES)}")
-    return closing(Text(location, schema))
+        if location not in EXAMPLES:
+            raise InputError(f"{location}: the examples are {' and '.join(EXAMPLES)}")
+        refuse_columns(location, reading.label, reading.weight, reading.group, *reading.ignore)
+        return closing(Example(location, schema))
+    parts = find_parts(location)
+    kind = format_of(parts, reading.format)
+    if kind == "libsvm":
+        grouped = reading.group == "qid"
+        group = None if grouped else reading.group
+        refuse_columns(location, reading.label, reading.weight, group, *reading.ignore)
+        return closing(Text(location, parts, schema, grouped))
+    from kubesvm.data.table import Table
+
+    return closing(Table(location, parts, kind, reading, schema))
+
+
+def refuse_columns(location: str, *names: str | None) -> None:
+    for name in filter(None, names):
+        advice = (
+            "" if scheme(location) == "example" else "; it is read as LIBSVM text, unless the format is set"
+        )
+        raise InputError(f"{redacted(location)} is not a table, so it has no column {name!r}{advice}")
 
 
 def read_whole(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> Dataset:

@@ -50,6 +50,11 @@ def open_layers(location: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
         yield stored, stack.enter_context(decompress(stored)) if decompress else stored
 
 
+def stored_size(location: str, stored: BinaryIO) -> int | None:
+    """Return the number of bytes in the first of `open_layers`, or 0 or None if that is not known."""
+    return getattr(stored, "size", None) if scheme(location) else os.fstat(stored.fileno()).st_size
+
+
 @contextmanager
 def open_bytes(location: str) -> Iterator[BinaryIO]:
     """Open a path or URL, decompressing it if its suffix says so. Faults in reading it name it."""

@@ -11,11 +11,14 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data import scanner
+from kubesvm.data.writing import format_features
+from kubesvm.data.writing import format_number as format_number
 from kubesvm.errors import InputError
 
 MAX_LINE = 2**26
 BLOCK = 2**18
 """The most text that is parsed at once, apart from the rest of its last line."""
+NOT_UTF8 = "this is not UTF-8 text. Save it as UTF-8, or if it is compressed name it .gz, .bz2 or .xz"
 _FIELD = re.compile(rb"[^ \t\n#]*")
 
 
@@ -48,10 +51,11 @@ class Parser:
     with the model's, so that its columns never depend on which indices it happens to use.
     """
 
-    def __init__(self, first_index: int | None) -> None:
-        self._first_index = first_index
+    def __init__(self, first_index: int | None, labelled: bool = True, grouped: bool = False) -> None:
+        self._first_index, self._labelled, self._grouped = first_index, labelled, grouped
         # Bytearrays grow in place, so the data is never held twice.
-        self._labels, self._row_starts, self._indices, self._values = (bytearray() for _ in range(4))
+        self._labels, self._qids, self._ends, self._indices, self._values = (bytearray() for _ in range(5))
+        self._low, self._high = scanner.MAX_INDEX, -1
 
     def add(self, text: bytes) -> tuple[int, int]:
         """Return the number of samples and of lines in `text`, or raise its first `LineFault`."""
@@ -59,35 +63,51 @@ class Parser:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not text.endswith(b"\n"):
             text += b"\n"
-        indices, values, lines = _fields(text, self._first_index or 0)
-        is_feature = indices >= 0
-        row_starts = np.flatnonzero(~is_feature)
-        held = len(self._values) // 8
-        self._labels += values[row_starts].data
-        self._row_starts += (row_starts + np.arange(held, held - len(row_starts), -1, dtype=np.int64)).data
-        self._indices += indices[is_feature].data
-        self._values += values[is_feature].data
-        return len(row_starts), lines
+        last_line = text.rfind(b"\n", 0, -1) + 1  # no other can be longer than a block
+        end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
+        kinds = float, np.int64, np.int32, np.int32, float, np.int32
+        labels, qids, ends, indices, values, doubts = arrays = [np.empty(end // 2, kind) for kind in kinds]
+        rules = self._first_index or 0, self._labelled, self._grouped
+        fault, at, lines, rows, count, doubted, low, high = scanner.scan(
+            np.frombuffer(text, np.uint8, end), *rules, *arrays
+        )
+        exact = _round_exactly(text, doubts[:doubted])
+        if fault != scanner.OK:
+            raise _fault(fault, text, at, high)
+        if end < len(text):
+            raise LineFault(lines, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
+        labels, values = labels[: rows * self._labelled], values[:count]
+        for numbers, replacements in zip((labels, values), exact, strict=True):
+            if replacements:
+                numbers[np.isnan(numbers)] = replacements
+        self._labels += labels.data
+        self._qids += qids[: rows * self._grouped].data
+        self._ends += (ends[:rows] + np.int64(len(self._values) // 8)).data
+        self._indices += indices[:count].data
+        self._values += values.data
+        self._low, self._high = min(self._low, low), max(self._high, high)
+        return rows, lines
 
     def labels(self) -> Vector:
         return np.frombuffer(self._labels)
 
     def extent(self) -> Indices:
         """Return the lowest and the highest feature index, or nothing if there is no feature."""
-        indices = np.frombuffer(self._indices, np.int32)
-        return np.array([indices.min(), indices.max()] if len(indices) else [], np.int64)
+        return np.array([self._low, self._high] if self._high >= 0 else [], np.int64)
 
     def dataset(self, extent: Indices) -> Dataset:
         """Finish, with a CSR array for data whose lowest and highest indices are those in `extent`."""
         first_index = int(extent.min(initial=1)) if self._first_index is None else self._first_index
-        indices, starts = np.frombuffer(self._indices, np.int32), np.frombuffer(self._row_starts, np.int64)
+        indices, ends = np.frombuffer(self._indices, np.int32), np.frombuffer(self._ends, np.int64)
         indices -= first_index
-        bounds = np.full(len(starts) + 1, len(indices), np.int32 if len(indices) < 2**31 else np.int64)
-        bounds[:-1] = starts
-        shape = len(starts), int(extent.max(initial=first_index)) - first_index + 1
+        bounds = np.zeros(len(ends) + 1, np.int32 if len(indices) < 2**31 else np.int64)
+        bounds[1:] = ends
+        shape = len(ends), int(extent.max(initial=first_index)) - first_index + 1
         samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=shape)
-        samples.eliminate_zeros()
-        return Dataset(samples, self.labels(), first_index)
+        if not samples.data.all():  # a doubtful value has underflowed
+            samples.eliminate_zeros()
+        groups = np.frombuffer(self._qids, np.int64) if self._grouped else None
+        return Dataset(samples, self.labels(), first_index, groups=groups)
 
 
 def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, first_line: int = 1) -> Dataset:
@@ -102,37 +122,37 @@ def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, fir
     return parser.dataset(parser.extent())
 
 
-def _fields(text: bytes, lowest: int) -> tuple[Array, Array, int]:
-    """Return the fields' indices and values, and the number of lines. A label has the index −1."""
-    last_line = text.rfind(b"\n", 0, -1) + 1  # no other can be longer than a block
-    end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
-    indices, values, starts = (np.empty(end // 2, kind) for kind in (np.int32, float, np.int32))
-    fitting = np.frombuffer(text, np.uint8, end)
-    fault, at, count, lines = scanner.scan(fitting, lowest, indices, values, starts)
-    for slot in np.flatnonzero(np.isnan(values[:count])):
-        values[slot] = float(_field(text, starts[slot]).rpartition(":")[2])
-        if math.isinf(values[slot]):
-            fault, at = scanner.BAD_VALUE if indices[slot] >= 0 else scanner.BAD_LABEL, starts[slot]
-            break
-    if fault != scanner.OK:
-        raise LineFault(text.count(b"\n", 0, at), _explain(fault, _field(text, at), indices[:count]))
-    if end < len(text):
-        raise LineFault(lines, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
-    return indices[:count], values[:count], lines
+def _round_exactly(text: bytes, starts: Array) -> tuple[list[float], list[float]]:
+    """Return the labels, and the values, of the fields that begin at `starts`."""
+    found: tuple[list[float], list[float]] = [], []
+    for start in starts.tolist():
+        _, colon, digits = _field(text, start).rpartition(":")
+        if math.isinf(number := float(digits)):
+            raise _fault(scanner.BAD_VALUE if colon else scanner.BAD_LABEL, text, start, 0)
+        found[bool(colon)].append(number)
+    return found
+
+
+def _fault(fault: int, text: bytes, at: int, previous_index: int) -> LineFault:
+    return LineFault(text.count(b"\n", 0, at), _explain(fault, _field(text, at), previous_index))
 
 
 def _field(text: bytes, at: int) -> str:
     return next(_FIELD.finditer(text, at))[0].decode(errors="replace")
 
 
-def _explain(fault: int, field: str, earlier_indices: Array) -> str:
+def _explain(fault: int, field: str, previous_index: int) -> str:
     if "\0" in field or "\ufffd" in field:
-        return "this is not UTF-8 text. Save it as UTF-8, or if it is compressed name it .gz, .bz2 or .xz"
+        return NOT_UTF8
     field = field if len(field) <= 40 else f"{field[:40]}..."
     index, colon, value = field.partition(":")
     match fault:
         case scanner.BAD_LABEL if colon and index.isdigit():
             return f"the line starts with {field!r}, and has no label before it"
+        case scanner.BAD_LABEL if re.search("[,;]", field):
+            return f"the label {field!r} is not one number; if this is a table, set the format to csv"
+        case scanner.NO_QID:
+            return "the line has no qid, by which the samples are to be grouped"
         case scanner.BAD_LABEL:
             return f"the label {field!r} is not a finite number; a line is 'label index:value ...'"
         case scanner.BAD_VALUE:
@@ -143,21 +163,14 @@ def _explain(fault: int, field: str, earlier_indices: Array) -> str:
             return f"feature {index} is above the limit of {scanner.MAX_INDEX}"
         case scanner.OUT_OF_ORDER:
             return (
-                f"feature {index} comes after feature {earlier_indices[-1]}; "
+                f"feature {index} comes after feature {previous_index}; "
                 "sort the line by index and remove repeats"
             )
     return f"expected index:value with a whole index of 0 or more, but found {field!r}"
 
 
-def format_number(value: float) -> str:
-    """Return the shortest text that reads back as `value`, with no point in a whole number."""
-    return repr(float(value)).removesuffix(".0")
-
-
 def format_svmlight(data: Dataset) -> Iterator[str]:
     """Yield each sample's line."""
-    samples = sparse.csr_array(data.samples)
-    for label, start, end in zip(data.labels, samples.indptr, samples.indptr[1:], strict=False):
-        pairs = zip(samples.indices[start:end].tolist(), samples.data[start:end].tolist(), strict=True)
-        features = "".join(f" {column + data.first_index}:{format_number(value)}" for column, value in pairs)
-        yield f"{format_number(label)}{features}\n"
+    features = format_features(data.samples, data.first_index)
+    for label, pairs in zip(data.labels.tolist(), features, strict=True):
+        yield f"{format_number(label)}{pairs}\n"

@@ -6,82 +6,72 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
+from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey, numbered_part
 from kubesvm.data.blocks import block_text, own_ranges
 from kubesvm.data.content import Content, open_content
-from kubesvm.data.peers import Peers
+from kubesvm.data.peers import Peers, blame, check_same, tell
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import LineFault, Parser
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 
-_BLOCK = np.dtype([(name, np.int64) for name in ("start", "rank", "rows", "lines")])
+_BLOCK = np.dtype([(name, np.int64) for name in ("part", "start", "rank", "rows", "lines")])
 _UNKNOWN = -1
 
 
 @dataclass
-class _Reading:
+class _Report:
     """What one reader has to tell the others."""
 
-    blocks: list[tuple[int, int, int, int]] = field(default_factory=list)
+    name: str
+    blocks: list[tuple[int, int, int, int, int]] = field(default_factory=list)
     """Those that it has parsed, as `_BLOCK`s."""
-    signature: list[int] = field(default_factory=list)
-    fault: list[int] = field(default_factory=list)
-    """If one stopped it: the start of that block, and the lines before it there, or `_UNKNOWN`."""
+    signatures: list[list[int]] = field(default_factory=list)
+    """One for each part that it has opened."""
+    fault: tuple[int, int, int] | None = None
+    """If one stopped it: the part, the start of the block, and the lines before it there or `_UNKNOWN`."""
     cause: str = ""
+    extent: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    labels: Vector = field(default_factory=lambda: np.empty(0))
+    """Its first label, and then each of them."""
 
 
 class Text(Source):
-    def __init__(self, location: str, schema: Schema | None) -> None:
-        self._location, self._name, self._schema = location, redacted(location), schema
-        self._first_index = schema.first_index if schema else None
+    def __init__(self, location: str, parts: list[str], schema: Schema | None, grouped: bool) -> None:
+        self._name, self._parts, self._schema, self._grouped = redacted(location), parts, schema, grouped
         self._content: Content | None = None
 
     def survey(self, peers: Peers) -> Survey:
-        content, parser = self._opened(), Parser(self._first_index)
+        content, parser = self._opened(self._parts[0]), self._parser()
         text = block_text(content, 0, SURVEY_BYTES)
         try:
             rows, _ = parser.add(text)
         except LineFault as fault:
-            raise fault.located(self._name, 1) from None
+            raise fault.located(redacted(self._parts[0]), 1) from None
         size = content.likely_size()
-        estimate = round(rows * size / len(text)) if rows and size else _UNKNOWN
-        signature = [zlib.crc32(text), *(content.signature() if content.size else [])]
-        names, signatures, estimates = peers.gather(
-            _encoded(self._name), np.array(signature, np.int64), np.array([estimate], np.int64)
-        )
-        _check_same(names, signatures)
-        estimate = int(estimates[0][0])
-        return Survey(parser.dataset(parser.extent()).samples, None if estimate == _UNKNOWN else estimate)
+        estimate = round(rows * size / len(text)) * len(self._parts) if rows and size else None
+        signature = [len(self._parts), zlib.crc32(text), *(content.signature() if content.size else [])]
+        reports = tell(peers, (self._name, signature, estimate))
+        check_same([report[0] for report in reports], [report[1] for report in reports])
+        return Survey(parser.dataset(parser.extent()).samples, reports[0][2])
 
     def read(self, shares: Vector, peers: Peers) -> Part:
-        parser = Parser(self._first_index)
-        own = self._parse(parser, shares, peers.rank) if shares[peers.rank] else _Reading()
+        parser = self._parser()
+        own = self._parse(parser, shares, peers.rank) if shares[peers.rank] else _Report(self._name)
         self.close()
-        names, tables, signatures, faults, causes, extents, first_labels, labels = peers.gather(
-            _encoded(self._name),
-            np.array(own.blocks, _BLOCK),
-            np.array(own.signature, np.int64),
-            np.array(own.fault, np.int64),
-            _encoded(own.cause),
-            parser.extent(),
-            parser.labels()[:1],
-            np.unique(parser.labels()),
-        )
-        blocks = np.concatenate(tables)
-        blocks = blocks[np.argsort(blocks["start"])]
-        _check_same(names, signatures)
-        self._raise_earliest(faults, list(map(_decoded, causes)), blocks)
+        reports = tell(peers, own)
+        blocks = np.sort(np.array([block for report in reports for block in report.blocks], _BLOCK))
+        self._check(reports, blocks)
         blocks = blocks[blocks["rows"] > 0]
         if not len(blocks):
             raise InputError(f"{self._name} holds no samples")
-        data = parser.dataset(np.concatenate(extents))
-        return Part(
-            data,
+        labels = np.unique(np.concatenate([report.labels for report in reports]))
+        return numbered_part(
+            parser.dataset(np.concatenate([report.extent for report in reports])),
             _row_numbers(blocks, peers.rank),
             int(blocks["rows"].sum()),
-            np.append(first_labels[blocks["rank"][0]], np.unique(np.concatenate(labels))),
-            self._schema or Schema(data.first_index, width=data.samples.shape[1]),
+            np.append(reports[blocks["rank"][0]].labels[0], labels),
+            self._schema,
         )
 
     def close(self) -> None:
@@ -89,51 +79,45 @@ class Text(Source):
             self._content.close()
             self._content = None
 
-    def _opened(self) -> Content:
-        self._content = self._content or open_content(self._location)
+    def _parser(self) -> Parser:
+        return Parser(self._schema.first_index if self._schema else None, grouped=self._grouped)
+
+    def _opened(self, location: str) -> Content:
+        self._content = self._content or open_content(location)
         return self._content
 
-    def _parse(self, parser: Parser, shares: Vector, rank: int) -> _Reading:
+    def _parse(self, parser: Parser, shares: Vector, rank: int) -> _Report:
         """A fault is held back, because another reader may meet an earlier one."""
-        own, start = _Reading(), 0
+        own, part, start = _Report(self._name), 0, 0
         try:
-            content = self._opened()
-            own.signature = content.signature()
-            for start, stop in content.ahead(own_ranges(content, shares, rank)):
-                if text := block_text(content, start, stop):
-                    own.blocks.append((start, rank, *parser.add(text)))
-            own.signature = own.signature or content.signature()
+            for part, location in enumerate(self._parts):
+                start = 0
+                content = self._opened(location)
+                own.signatures.append(content.signature())
+                for start, stop in content.ahead(own_ranges(content, shares, rank, len(self._parts))):
+                    if text := block_text(content, start, stop):
+                        own.blocks.append((part, start, rank, *parser.add(text)))
+                own.signatures[part] = own.signatures[part] or content.signature()
+                self.close()
         except LineFault as fault:
-            own.fault, own.cause = [start, fault.lines_before], fault.cause
+            own.fault, own.cause = (part, start, fault.lines_before), fault.cause
         except InputError as error:
-            own.fault, own.cause = [start, _UNKNOWN], str(error)
+            own.fault, own.cause = (part, start, _UNKNOWN), str(error)
+        own.extent, own.labels = parser.extent(), np.append(parser.labels()[:1], np.unique(parser.labels()))
         return own
 
-    def _raise_earliest(self, faults: list[Array], causes: list[str], blocks: Array) -> None:
+    def _check(self, reports: list[_Report], blocks: Array) -> None:
         """Every block before the earliest fault has been parsed, so its lines can be counted."""
-        if not any(causes):
-            return
-        start, lines, rank = min((*fault.tolist(), rank) for rank, fault in enumerate(faults) if len(fault))
-        if lines == _UNKNOWN:
-            raise InputError(causes[0] if causes[rank] == causes[0] else f"rank {rank}: {causes[rank]}")
-        first_line = 1 + int(blocks["lines"][blocks["start"] < start].sum())
-        raise LineFault(lines, causes[rank]).located(self._name, first_line)
-
-
-def _encoded(words: str) -> Array:
-    return np.frombuffer(words.encode(errors="replace"), np.uint8)
-
-
-def _decoded(words: Array) -> str:
-    return words.tobytes().decode()
-
-
-def _check_same(names: list[Array], signatures: list[Array]) -> None:
-    ranks = [rank for rank, signature in enumerate(signatures) if len(signature)]
-    for rank in ranks:
-        if not np.array_equal(signatures[rank], signatures[ranks[0]]):
-            name = _decoded(names[rank])
-            raise InputError(f"rank {rank}: {name} differs from what rank {ranks[0]} read there")
+        names, lists = [report.name for report in reports], [report.signatures for report in reports]
+        for part in range(max(map(len, lists))):
+            check_same(names, [each[part] if part < len(each) else [] for each in lists])
+        if faults := [(*report.fault, rank) for rank, report in enumerate(reports) if report.fault]:
+            part, start, lines, rank = min(faults)
+            if lines == _UNKNOWN:
+                raise blame(rank, [report.cause for report in reports])
+            before = blocks["lines"][(blocks["part"] == part) & (blocks["start"] < start)].sum()
+            raise LineFault(lines, reports[rank].cause).located(redacted(self._parts[part]), 1 + int(before))
+        check_same(names, [[len(each)] if each else [] for each in lists])
 
 
 def _row_numbers(blocks: Array, rank: int) -> Indices:

@@ -1,0 +1,112 @@
+"""A table as a source. Every reader parses all of it, so all settle one schema, but keeps its own rows."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from kubesvm.arrays import Vector
+from kubesvm.data.applying import Applier
+from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
+from kubesvm.data.coding import Rows
+from kubesvm.data.features import expand
+from kubesvm.data.formats import frames_of
+from kubesvm.data.kept import Kept, joined
+from kubesvm.data.peers import Peers, blame, check_same, tell
+from kubesvm.data.schema import Column, Format, Reading, Schema
+from kubesvm.data.settling import Settler
+from kubesvm.data.svmlight import Dataset
+from kubesvm.data.uri import redacted
+from kubesvm.errors import InputError
+
+
+@dataclass
+class _Report:
+    """What one reader has to tell the others."""
+
+    name: str
+    rows: int = 0
+    checksum: int = 0
+    cause: str = ""
+    medians: dict[int, float] = field(default_factory=dict)
+    """Those of the columns that were dealt to it."""
+
+
+class Table(Source):
+    def __init__(
+        self, location: str, parts: list[str], kind: Format, reading: Reading, schema: Schema | None
+    ) -> None:
+        self._name, self._reading, self._parts = redacted(location), reading, len(parts)
+        self._coder: Settler | Applier | None = None
+        names = {*filter(None, (reading.label, reading.weight, reading.group, *reading.ignore))}
+        if schema:
+            self._coder = Applier(schema, reading.labels, None, needs_label=True)
+        expected = self._coder.names if self._coder else {name for name in names if not name.isdecimal()}
+        self._frames = frames_of(parts, kind, expected)
+        self._surveyed: list[Rows] = []
+        self._expected_rows: int | None = None
+
+    def survey(self, peers: Peers) -> Survey:
+        first = next(self._coded())
+        self._surveyed.append(first)
+        cells = first.cells[: SURVEY_BYTES // first.cells[0].nbytes + 1].copy()
+        assert self._coder
+        samples = expand(np.nan_to_num(cells), self._coder.columns)
+        return Survey(samples, (self._expected_rows or 0) * self._parts or None)
+
+    def read(self, shares: Vector, peers: Peers) -> Part:
+        own, kept = _Report(self._name), Kept(shares, peers.rank, self._reading.impute == "median")
+        try:
+            for rows in self._coded():
+                kept.add(rows, own.rows)
+                own.rows += len(rows.cells)
+                if len(shares) > 1:
+                    own.checksum = _checksum(rows, own.checksum)
+            own.medians = kept.medians()
+        except InputError as error:
+            own.cause = str(error)
+        reports = tell(peers, own)
+        for rank in [rank for rank, report in enumerate(reports) if report.cause][:1]:
+            raise blame(rank, [report.cause for report in reports])
+        check_same([each.name for each in reports], [[each.rows, each.checksum] for each in reports])
+        medians = sorted(pair for report in reports for pair in report.medians.items())
+        return self._part(kept, own.rows, np.array([median for _, median in medians]) if medians else None)
+
+    def close(self) -> None:
+        self._frames.close()
+
+    def _coded(self) -> Iterator[Rows]:
+        while self._surveyed:
+            yield self._surveyed.pop()
+        for frame in self._frames:
+            self._coder = self._coder or Settler(self._reading, frame)
+            self._expected_rows = self._expected_rows or frame.expected_rows or 0
+            rows = self._coder.code(frame)
+            yield rows if rows.labels is not None else replace(rows, labels=np.ones(len(frame)))
+        if self._expected_rows is None:
+            raise InputError(f"{self._name} holds no samples")
+
+    def _part(self, kept: Kept, total_rows: int, medians: Vector | None) -> Part:
+        coder, cells, all_labels = self._coder, joined(kept.cells), kept.all_labels()
+        labels = joined(kept.labels)
+        columns: tuple[Column, ...]
+        if isinstance(coder, Settler):
+            schema, columns = coder.finish(self._name, medians)
+            coder.recode(cells)
+            labels, all_labels = coder.recode_labels(labels), coder.recode_labels(all_labels)
+        else:
+            assert coder
+            schema, columns = coder.schema, coder.columns
+        weights = joined(kept.weights) if kept.weights else None
+        groups = joined(kept.groups).astype(np.int64) if kept.groups else None
+        data = Dataset(expand(cells, columns), labels, schema.first_index, weights, groups)
+        all_labels[1:].sort()
+        return Part(data, joined(kept.rows), total_rows, all_labels, schema)
+
+
+def _checksum(rows: Rows, checksum: int) -> int:
+    for values in rows.cells.T, rows.labels, rows.weights, rows.groups:
+        if values is not None:
+            checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
+    return checksum
