@@ -11,8 +11,9 @@ import numpy as np
 from benchmarks.cases import CASES
 from kubesvm.backends.backend import Backend
 from kubesvm.backends.cpu import inner
-from kubesvm.learners.svc import svc_dual
+from kubesvm.learners.duals import pose
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Task
 from kubesvm.parallel.links import first_links
 from kubesvm.parallel.mpi import MpiCommunicator
 from kubesvm.parallel.shard import equal_share
@@ -59,7 +60,7 @@ def main():
         X, y, *_ = case.load()
         shard = equal_share(X, comm)
         problem = (
-            svc_dual(y[shard.rows] > 0, case.C, np.ones(len(shard.rows))),
+            pose(Task(c=case.C), y[shard.rows], np.ones(len(shard.rows))),
             shard,
             Kernel("rbf", case.gamma),
         )

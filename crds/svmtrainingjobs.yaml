@@ -62,8 +62,8 @@ spec:
               data:
                 properties:
                   train:
-                    description: 'Training data in LIBSVM or SVMlight text: a path, pvc://CLAIM/path, a URL, example://digits
-                      or example://breast-cancer.'
+                    description: 'Training data: a file, a folder or a glob of parts, as a path, pvc://CLAIM/path
+                      or a URL; or example://digits or example://breast-cancer.'
                     maxLength: 4096
                     minLength: 1
                     pattern: ^[^\x00-\x1f]*$
@@ -86,6 +86,50 @@ spec:
                     - message: the examples are example://digits and example://breast-cancer
                       rule: '!self.startsWith(''example://'') || self in [''example://digits'', ''example://breast-cancer'']'
                     description: Labelled data on which the model is scored. An example gives its held-out part.
+                  format:
+                    default: auto
+                    description: The data's format. auto goes by the suffix, and takes an unknown one for LIBSVM
+                      text.
+                    enum:
+                    - auto
+                    - libsvm
+                    - csv
+                    - tsv
+                    - parquet
+                    - numpy
+                    type: string
+                  label:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: A table's label column. By default, the one called label, target, class or y.
+                  weight:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: A table's column of sample weights.
+                  group:
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                    description: The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold.
+                  ignore:
+                    description: A table's columns that are not features.
+                    items:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    maxItems: 4096
+                    type: array
+                  impute:
+                    default: none
+                    description: 'What fills a table''s missing values: the column''s mean or median, or for text
+                      its commonest word. With none, a missing value is an error.'
+                    enum:
+                    - none
+                    - mean
+                    - median
+                    type: string
                   scale:
                     default: none
                     description: 'Scaling of each feature, fitted on the training data and kept in the model: minmax
@@ -103,27 +147,47 @@ spec:
                 properties:
                   type:
                     default: c-svc
-                    description: The task. c-svc separates two classes.
-                    type: string
+                    description: 'The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount,
+                      and one-class finds outliers.'
                     enum:
                     - c-svc
+                    - nu-svc
+                    - one-class
+                    - epsilon-svr
+                    - nu-svr
+                    type: string
                   c:
                     default: 1.0
-                    description: The cost of a margin violation.
+                    description: The cost of a margin violation, in c-svc and in regression.
                     exclusiveMinimum: true
                     type: number
                     minimum: 0
+                  nu:
+                    default: 0.5
+                    description: 'In nu-svc, nu-svr and one-class: at least this share of the samples become support
+                      vectors, and at most this share violate the margin.'
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    minimum: 0
+                  epsilon:
+                    default: 0.1
+                    description: In epsilon-svr, the error that costs nothing.
+                    minimum: 0
+                    type: number
                   kernel:
                     properties:
                       type:
                         default: rbf
                         description: 'linear: x·z. polynomial: (gamma x·z + coef0)^degree. rbf: exp(-gamma |x -
-                          z|²). sigmoid: tanh(gamma x·z + coef0).'
+                          z|²). sigmoid: tanh(gamma x·z + coef0). precomputed: the data''s features are its kernel
+                          values.'
                         enum:
                         - linear
                         - polynomial
                         - rbf
                         - sigmoid
+                        - precomputed
                         type: string
                       gamma:
                         exclusiveMinimum: true
@@ -142,8 +206,112 @@ spec:
                         type: number
                     type: object
                     description: The kernel function.
+                  multiclass:
+                    default: pairs
+                    description: 'With three classes or more: a function for each pair, or for each against the
+                      rest.'
+                    enum:
+                    - pairs
+                    - rest
+                    type: string
+                  classWeights:
+                    description: In c-svc, a factor on c for each label named.
+                    maxProperties: 2000
+                    type: object
+                    additionalProperties:
+                      exclusiveMinimum: true
+                      type: number
+                      minimum: 0
+                  balanced:
+                    default: false
+                    description: In c-svc, weigh classes so that each counts as much as any other.
+                    type: boolean
+                  probability:
+                    default: false
+                    description: Make a model that also gives probabilities, from five more solves of each problem.
+                    type: boolean
                 type: object
                 description: What to train.
+                x-kubernetes-validations:
+                - message: classWeights and balanced are for c-svc
+                  rule: self.type == 'c-svc' || !(self.balanced || (has(self.classWeights) && size(self.classWeights)
+                    > 0))
+              tune:
+                properties:
+                  folds:
+                    default: 5
+                    description: The folds of the cross-validation.
+                    maximum: 100000
+                    minimum: 2
+                    type: integer
+                  metric:
+                    enum:
+                    - accuracy
+                    - balanced-accuracy
+                    - precision
+                    - recall
+                    - f1
+                    - auc
+                    - mse
+                    - mae
+                    - r2
+                    type: string
+                    description: What the best cell is chosen by. By default accuracy, or in regression mse.
+                  c:
+                    items:
+                      exclusiveMinimum: true
+                      type: number
+                      minimum: 0
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of model.c to try.
+                  nu:
+                    items:
+                      exclusiveMinimum: true
+                      maximum: 1
+                      type: number
+                      minimum: 0
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of model.nu to try.
+                  epsilon:
+                    items:
+                      minimum: 0
+                      type: number
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of model.epsilon to try.
+                  gamma:
+                    items:
+                      exclusiveMinimum: true
+                      type: number
+                      minimum: 0
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of the kernel's gamma to try.
+                  degree:
+                    items:
+                      maximum: 1000
+                      minimum: 0
+                      type: integer
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of the kernel's degree to try.
+                  coef0:
+                    items:
+                      type: number
+                    maxItems: 1000
+                    minItems: 1
+                    type: array
+                    description: Values of the kernel's coef0 to try.
+                type: object
+                description: Choose the model's settings by cross-validation over a grid, and train with the best.
+                  With no values given, the grid is the LIBSVM guide's.
               solver:
                 properties:
                   algorithm:
@@ -1292,6 +1460,9 @@ spec:
               message: cannot be changed; delete the job and create it again
             - rule: 'has(self.model) ? has(oldSelf.model) && self.model == oldSelf.model : !has(oldSelf.model)'
               fieldPath: .model
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.tune) ? has(oldSelf.tune) && self.tune == oldSelf.tune : !has(oldSelf.tune)'
+              fieldPath: .tune
               message: cannot be changed; delete the job and create it again
             - rule: 'has(self.solver) ? has(oldSelf.solver) && self.solver == oldSelf.solver : !has(oldSelf.solver)'
               fieldPath: .solver

@@ -17,7 +17,6 @@ from benchmarks.gpu import generate, run_case
 from kubesvm import SVC
 from kubesvm.backends import devices
 from kubesvm.backends.cuda import device
-from kubesvm.backends.expansion import expand
 from kubesvm.errors import InputError
 from kubesvm.job.execution import execute
 from kubesvm.job.manifest import SVMTrainingJob
@@ -28,7 +27,7 @@ from kubesvm.telemetry.record import Telemetry
 from tests.cuda.standin import standing_in
 from tests.solver.problems import problem
 from tests.solver.ranks import on_ranks, restless, trained
-from tests.solver.reference import assert_optimal, blobs, gram, train, words
+from tests.solver.reference import assert_optimal, blobs, expand, gram, train, words
 
 DEAR = (*blobs(2500, 100, overlap=0.6), 3, Kernel("rbf", 0.004))
 MIB = 2**20

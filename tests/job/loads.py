@@ -10,7 +10,8 @@ import numpy as np
 
 from kubesvm.job import problem
 from kubesvm.job.failure import Failure
-from kubesvm.job.manifest import ModelSpec, SolverSpec
+from kubesvm.job.manifest import DataSpec, SolverSpec
+from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan
 from kubesvm.telemetry.display import Display
 from tests.job.threads import on_threads
@@ -18,7 +19,7 @@ from tests.job.threads import on_threads
 
 def plan_of(train, test=None, scale="none", **others):
     fixed = ModelSpec(), SolverSpec(), Path("model.npz"), None, 1, 0.0
-    return Plan(str(train), test and str(test), scale, *fixed, **others)
+    return Plan(DataSpec(train=str(train), test=test and str(test), scale=scale), *fixed, **others)
 
 
 def dealt(weights):

@@ -17,7 +17,8 @@ from kubesvm.data.folder import LocalFolder
 from kubesvm.job.checkpoint_file import Checkpoint, Damaged, read_checkpoint, write_checkpoint
 from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.checkpoints import Checkpoints, identity
-from kubesvm.job.manifest import ModelSpec, SolverSpec
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan
 from kubesvm.model.kernel import Kernel
 from kubesvm.solver.checkpointing import Snapshot

@@ -6,7 +6,8 @@ import pytest
 
 from kubesvm.data.folder import LocalFolder
 from kubesvm.job.failure import Failure
-from kubesvm.job.manifest import ModelSpec, SolverSpec
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.output import publish, reserve_output
 from kubesvm.job.plan import Plan
 from kubesvm.telemetry.display import Display

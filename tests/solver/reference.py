@@ -1,13 +1,17 @@
 """Slow, obvious versions of what the solver computes, and a short way to call it."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import scipy.sparse
 from scipy.spatial.distance import cdist
 from sklearn.svm import SVC
 
-from kubesvm.backends.expansion import expand
-from kubesvm.learners.svc import svc_dual
+from kubesvm.learners.duals import pose
+from kubesvm.learners.prediction import Predictor, unchanged
 from kubesvm.model.dual import Dual
+from kubesvm.model.task import Task
+from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
@@ -37,13 +41,22 @@ def gram(kernel, X, Z):
     return np.tanh(inner) if kernel.type == "sigmoid" else inner**kernel.degree
 
 
+def svc_dual(positive, C, weights):
+    return pose(Task(c=C), np.where(positive, 1.0, -1.0), weights)
+
+
+def expand(kernel, vectors, coefficients, intercept, X, device="cpu"):
+    model = Model("epsilon-svr", kernel, vectors, coefficients[None], np.array([intercept]))
+    return Predictor(model).apply(unchanged, X, device=device)[:, 0]
+
+
 def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **settings):
-    """Deal out the rows of a whole problem, with their variables, and solve it."""
+    """Deal out the rows of a whole problem, with their variables, and solve it. Add its support vectors."""
     comm = comm or Communicator()
     own = dual.rows % comm.size == comm.rank
     box, rows = (x[own] for x in (dual.linear, dual.lower, dual.upper)), dual.rows[own] // comm.size
     part = Dual(*box, rows, dual.groups[own], dual.start[own])
-    return solve(
+    solution = solve(
         part,
         equal_share(X, comm),
         kernel,
@@ -52,6 +65,9 @@ def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **setti
         telemetry or Telemetry(),
         keeping,
     )
+    support = np.flatnonzero(solution.coefficients)
+    more = {"support": support, "vectors": X[support], "coefficients": solution.coefficients[support]}
+    return SimpleNamespace(**vars(solution), **more, converged=solution.converged)
 
 
 def train(X, y, C, kernel, comm=None, telemetry=None, **settings):

@@ -16,13 +16,12 @@ from numpy.testing import assert_allclose
 from kubesvm.backends import layout as layouts
 from kubesvm.backends.cache import RowCache
 from kubesvm.backends.cpu.device import CpuDevice
-from kubesvm.backends.expansion import expand
 from kubesvm.backends.precision import choose_arithmetic
 from kubesvm.backends.samples import every_row
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from tests.solver.problems import CONVEX, LAYOUTS, problem
-from tests.solver.reference import gram, words
+from tests.solver.reference import expand, gram, words
 
 
 @settings(max_examples=150)

@@ -7,11 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.svm import SVC
 
 from benchmarks.datasets import libsvm_set
-from kubesvm.backends.expansion import expand
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
 from tests.solver import reference
-from tests.solver.reference import METHODS, assert_optimal, blobs, decisions, gram, train, words
+from tests.solver.reference import METHODS, assert_optimal, blobs, decisions, expand, gram, train, words
 
 each_method = pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
 

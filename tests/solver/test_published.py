@@ -42,4 +42,4 @@ def test_every_method_reaches_the_published_optimum(study, ranks, tmp_path):
         published = {"mnist": 1591, "a6a": 5384, "w6a": 1050}[name]
         assert len(solution.support) == pytest.approx(published, rel=0.01)
         if name == "mnist":
-            assert solution.bounded == 39
+            assert np.count_nonzero(np.abs(solution.coefficients) == 10) == 39

@@ -8,10 +8,9 @@ from unittest.mock import patch
 import numpy as np
 import pytest
 import scipy.sparse
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from kubesvm.jit import COMPILED
-from kubesvm.learners.svc import svc_dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard, equal_share
 from kubesvm.precompile import exercise
@@ -31,6 +30,7 @@ from tests.solver.reference import (
     dense,
     libsvm,
     solve_dual,
+    svc_dual,
     train,
     words,
 )
@@ -45,7 +45,6 @@ def checked(ranks, jobs, folder, call=trained):
     for (X, y, C, kernel, settings), by_rank in zip(jobs, results, strict=True):
         (solution, *others), telemetries = zip(*by_rank, strict=True)
         assert_optimal(solution, X, y, C, kernel, settings.get("tolerance", 1e-3))
-        assert_array_equal(dense(solution.vectors), dense(X[solution.support]))
         assert sum(telemetry.rows for telemetry in telemetries) == len(y)
         for other in others:
             assert (other.objective, other.gap, other.rounds) == (

@@ -17,7 +17,8 @@ from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.checkpoints import Checkpoints
 from kubesvm.job.failure import OTHER, Failure
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import ModelSpec, SolverSpec
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.output import clean_up, publish, read_published, reserve_output
 from kubesvm.job.plan import Plan
 from kubesvm.telemetry.display import Display

@@ -21,7 +21,7 @@ def last_counts(comm):
 
     with restless(0), patch.object(loop, "summarise", noting):
         solution = train(*blobs(700, 6, overlap=2), 3, Kernel("rbf", 0.08), comm, telemetry, working_set=48)
-    support = comm.total(np.array(len(solution.support)))
+    support = len(solution.support)
     return live, [telemetry.rows, support], telemetry.rebalances
 
 

@@ -18,7 +18,6 @@ import numpy as np
 import scipy.sparse
 
 from kubesvm.arrays import Matrix
-from kubesvm.backends.expansion import expand
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.pile import joined
 from kubesvm.backends.samples import every_row
@@ -29,13 +28,18 @@ from kubesvm.data.records import find_records
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
-from kubesvm.learners.svc import svc_dual
+from kubesvm.learners.calibration import probabilities
+from kubesvm.learners.fitting import fit
+from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.questions import Truth
+from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
-from kubesvm.solver.loop import solve
 from kubesvm.solver.selection import mark_best
 from kubesvm.solver.settings import Settings
+from kubesvm.solver.workshop import Workshop
 from kubesvm.telemetry.record import Telemetry
 
 
@@ -51,16 +55,25 @@ def exercise() -> list[list[Any]]:
     sparse = scipy.sparse.random_array((900, 3000), density=0.01, format="csr", rng=rng)
     # Small problems are solved in float64, and larger ones in float32.
     layouts: list[Matrix] = [dense, dense.astype(np.float32), sparse, 1e3 * sparse, sparse.ceil()]
+    steered = Settings(algorithm="pgpdt", working_set=64, threads=2, max_rounds=40)
     for samples, rows in itertools.product(layouts, (400, 900)):
-        dual = svc_dual(rng.random(rows) < 0.5, 1.0, np.ones(rows))
-        settings = Settings(algorithm="pgpdt", working_set=64, threads=2, max_rounds=40)
-        solution = solve(dual, equal_share(samples[:rows], comm), kernel, settings, comm, Telemetry())
-        expand(kernel, solution.vectors, solution.coefficients, 0.0, samples[:rows])
+        _train(samples[:rows], 2, Task(), kernel, steered)
+    _train(dense, 4, Task(probability=True), kernel, Settings())
+    _train(dense[:90], 3, Task(probability=True), kernel, Settings())
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
     mark_best(np.zeros((2, 2)), 1, np.empty((2, 2), bool))
     return [dispatcher.signatures for dispatcher in COMPILED]
+
+
+def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: Settings) -> None:
+    rows, comm = samples.shape[0], Communicator()
+    truth = Truth(np.arange(float(rows)) % classes, np.ones(rows), np.arange(float(classes)))
+    workshop = Workshop(equal_share(samples, comm), rows, settings, comm, Telemetry())
+    predictor = Predictor(fit(task, kernel, truth, workshop).model)
+    for verdict in predictions, *([probabilities] if task.probability else []):
+        predictor.apply(verdict, samples)
 
 
 def compile_without_running() -> None:

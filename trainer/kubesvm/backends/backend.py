@@ -11,6 +11,7 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Device, Multiplier, Stored, Subproblem, padded
 from kubesvm.backends.precision import Arithmetic, choose_arithmetic
+from kubesvm.backends.precomputed import evaluator_of
 from kubesvm.backends.rows import KernelRows
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.variables import Variables
@@ -31,17 +32,18 @@ class Backend:
         telemetry: Telemetry,
     ) -> None:
         self.arithmetic, self.device, self._kernel, self._telemetry = arithmetic, device, kernel, telemetry
-        self._evaluator = evaluator = device.evaluator(kernel, arithmetic)
+        self._evaluator = evaluator = evaluator_of(device, kernel, arithmetic)
         telemetry.cache_limit_bytes = cache_bytes
         most = 2 * rows_in_all * padded(rows_in_all)  # shrunken tables add at most as much as the whole
         arena = evaluator.allocate(min(cache_bytes // evaluator.dtype.itemsize, most))
         self._rows = KernelRows(evaluator, arena, rows_in_all, rows_in_all, telemetry, [])
         self._rows.restart(variables.rows)
-        self._adopt(variables)
+        self.adopt(variables)
         self._tables: dict[str, Stored] = {}
         self._preloadable = False
 
-    def _adopt(self, variables: Variables) -> None:
+    def adopt(self, variables: Variables) -> None:
+        """Work on other variables over the same columns."""
         self.variables, self.gradient = variables, self._evaluator.hold(variables)
 
     def _table(self, use: str, rows: int, columns: int) -> Stored:
@@ -132,7 +134,7 @@ class Backend:
         if exact:
             largest = max(rows.samples.norms.max(initial=0), samples.samples.norms.max(initial=0))
             arithmetic = choose_arithmetic(self._kernel, rows.samples, largest, exact=True)
-            evaluator = self.device.evaluator(self._kernel, arithmetic)
+            evaluator = evaluator_of(self.device, self._kernel, arithmetic)
         self._telemetry.kernel_evaluations += len(rows) * len(samples)
         return evaluator.expand(rows, weights, samples)
 
@@ -141,17 +143,17 @@ class Backend:
         variables, places = self.variables.subset(live)
         narrower = copy.copy(self)
         narrower._rows = self._rows.narrow(variables.rows, places, live_in_all)
-        narrower._adopt(variables)
+        narrower.adopt(variables)
         return narrower
 
     def shed(self, count: int) -> None:
         """Give up the last `count` columns, with their variables."""
-        self._adopt(self.variables.of_columns(np.arange(len(self.variables.rows) - count)))
+        self.adopt(self.variables.of_columns(np.arange(len(self.variables.rows) - count)))
         self._rows.shorten(self.variables.rows)
 
     def gain(self, more: Variables) -> None:
         """Take on more columns, after the others."""
-        self._adopt(self.variables.extended(more))
+        self.adopt(self.variables.extended(more))
         self._preloadable = self._rows.extend(self.variables.rows)
 
     def cached_ids(self) -> Indices:

@@ -6,7 +6,7 @@ done with it goes through an `Evaluator`. Every other array is NumPy's.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -42,6 +42,19 @@ class Subproblem:
     """The most SMO steps. A projection method solves for the variables that so many steps would move."""
     iterations: int
     """The most iterations of a projection method."""
+
+
+class Mixture(NamedTuple):
+    """Row `targets[f]` of the sums gets the table's `slots` by their `weights`, from `starts[f]` on."""
+
+    targets: Indices
+    starts: Indices
+    slots: Indices
+    weights: Vector
+
+    @property
+    def totals(self) -> Vector:
+        return np.add.reduceat(self.weights, self.starts[:-1])
 
 
 def padded(count: int, multiple: int = PADDING) -> int:
@@ -112,6 +125,9 @@ class Evaluator(Protocol):
 
     def expand(self, rows: Rows, weights: Vector, samples: Rows) -> Vector:
         """Return `weights @ K[rows, samples]`."""
+
+    def combine(self, table: Stored, mixture: Mixture, sums: Stored) -> None:
+        """As `add_stored`, for several rows of `sums`."""
 
     def tabulate(self, rows: Rows, columns: Rows, table: Stored) -> None:
         """Put `K[rows, columns]` in a padded table."""

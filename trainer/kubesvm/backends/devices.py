@@ -1,5 +1,8 @@
 """The one place that names a device's code. CuPy is imported only when a GPU is wanted."""
 
+from collections.abc import Callable
+from functools import partial
+
 from kubesvm.backends.base import Device
 from kubesvm.backends.cpu.device import CpuDevice
 from kubesvm.backends.cuda.discovery import NoGpu, count_gpus, has_driver
@@ -17,12 +20,17 @@ def check_device(name: DeviceName) -> None:
         count_gpus()
 
 
-def open_device(
-    name: DeviceName, threads: int, comm: Communicator, like: Samples, held: float, entries: float
-) -> Device:
-    """Return a device to hold so many samples, for a kernel matrix of so many `entries`. All ranks call this.
+def open_cpu(threads: int) -> Device:
+    return CpuDevice(threads)
 
-    The ranks of a host take its GPUs in turn. With `auto`, those that would have to share one use the CPU.
+
+def choose_device(
+    name: DeviceName, comm: Communicator, like: Samples, held: float, entries: float
+) -> Callable[[int], Device]:
+    """Choose a device to hold so many samples, for a kernel matrix of so many `entries`. All ranks call this.
+
+    Return what opens it with so many threads. The ranks of a host take its GPUs in turn. With `auto`, those
+    that would have to share one use the CPU.
     """
     count = 0
     if name == "cuda" or (
@@ -35,11 +43,11 @@ def open_device(
                 raise
     place, takers = comm.among_host(count > 0)
     if not count or (name == "auto" and place >= count):
-        return CpuDevice(threads)
+        return CpuDevice
     from kubesvm.backends.cuda.device import CudaDevice
 
     if name == "cuda":
-        return CudaDevice(threads, place % count, sharers=len(range(place % count, takers, count)))
-    with CudaDevice(threads, place, sharers=1) as device:
+        return partial(CudaDevice, number=place % count, sharers=len(range(place % count, takers, count)))
+    with CudaDevice(1, place, sharers=1) as device:
         fits = held <= device.room(like)
-    return CudaDevice(threads, place, sharers=1) if fits else CpuDevice(threads)
+    return partial(CudaDevice, number=place, sharers=1) if fits else CpuDevice

@@ -1,78 +1,107 @@
-"""Prediction: a weighted sum of kernels at each sample, by the sweep that training uses."""
+"""Prediction: weighted sums of kernels at each sample, by the sweep that training uses."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from kubesvm.arrays import Matrix, Vector
-from kubesvm.backends.base import Device
-from kubesvm.backends.devices import open_device
+from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.backends.base import PADDING, Device, Evaluator, Mixture, padded
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic, probes
 from kubesvm.backends.samples import Rows, every_row
-from kubesvm.model.device import DeviceName
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.trained import Terms
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.parallel.host import usable_threads
 
 ALLOWED_ERROR = 3e-4
 """The most rounding error that float32 may show in a decision value, whose margin is 1."""
-_BATCH_BYTES = 64 * 2**20
+BATCH_BYTES = 64 * 2**20
 _EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
+_TABLE_ROWS, _TABLE_COLUMNS = 504, 4096
+_UNSURE = 20  # times the error that was seen: a value that is nearer to zero may have the wrong sign
 
 
-def expand(
-    kernel: Kernel,
-    vectors: Matrix,
-    coefficients: Vector,
-    intercept: float,
-    samples: Matrix,
-    threads: int | None = None,
-    device: DeviceName = "cpu",
-) -> Vector:
-    """Return Σ coefficients[i] K(vectors[i], x) + intercept for each sample x.
+class Expansion:
+    """The functions Σ weight · K(vector, x) + intercept. They share each vector's kernel values."""
 
-    Values close to zero are computed again in float64, so a label does not depend on the rest of its batch.
-    """
-    if vectors.shape != (len(coefficients), samples.shape[1]):
-        raise ValueError(
-            f"{len(coefficients)} coefficients, vectors {vectors.shape} and samples {samples.shape} differ"
-        )
-    values = np.full(samples.shape[0], float(intercept))
-    if len(coefficients) == 0:
+    def __init__(self, kernel: Kernel, vectors: Matrix, terms: Terms, intercepts: Vector) -> None:
+        self._kernel, self._intercepts, self.width = kernel, intercepts, vectors.shape[1]
+        arranged, self._layout = arrange(vectors, kernel, Communicator())
+        self.support = every_row(arranged)
+        self._weights = np.bincount(terms.vectors, terms.weights, len(self.support)).astype(np.float64)
+        self._risks = arranged.norms * np.bincount(terms.vectors, np.abs(terms.weights), len(self.support))
+        self._mixtures = _mixtures(terms) if len(intercepts) > 1 else None
+
+    def batches(self, samples: Matrix, device: Device, memory: int = BATCH_BYTES) -> Iterator[Array]:
+        """Yield a row of values for each sample, in batches that take about so much `memory`.
+
+        Values close to zero are computed again in float64, so a label does not depend on its batch.
+        """
+        if samples.shape[1] != self.width:
+            raise ValueError(f"the samples have {samples.shape[1]} features, and the vectors {self.width}")
+        count, sample_bytes = samples.shape[0], 4 * self.support.samples.frequent + 64
+        if self._mixtures:
+            sample_bytes += 8 * _TABLE_ROWS + 24 * len(self._intercepts)
+        most = max(PADDING, min(memory // sample_bytes, _TABLE_COLUMNS if self._mixtures else count))
+        step = -(-count // -(-count // most))
+        for first in range(0, count, step):
+            batch = every_row(
+                self._layout.arrange(samples if count <= step else samples[first : first + step])
+            )
+            yield self._values(batch, device, count > _EXACT_UP_TO)
+
+    def _values(self, batch: Rows, device: Device, many: bool) -> Array:
+        kernel, support = self._kernel, self.support
+        largest = max(support.samples.norms.max(), batch.samples.norms.max())
+        exact = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True))
+        if not (many and len(batch) > 4 * PADDING):
+            return self._at(batch, exact)
+        whole = support.samples.whole and batch.samples.whole
+        fast = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole))
+
+        def error_at(rows: Rows, risks: Vector) -> float:
+            some = rows[probes(risks, np.random.default_rng(0))]
+            return float(np.abs(self._at(some, fast) - self._at(some, exact)).max())
+
+        if fast.dtype == exact.dtype:
+            return self._at(batch, exact)
+        # Rounding is worst at large samples, and beside vectors that are large and heavy.
+        error = max(error_at(batch, batch.samples.norms), error_at(support, self._risks))
+        if not error <= ALLOWED_ERROR:
+            return self._at(batch, exact)
+        values = self._at(batch, fast)
+        unsure = np.flatnonzero((np.abs(values) < _UNSURE * error).any(axis=1))
+        if len(unsure):
+            values[unsure] = self._at(batch[unsure], exact)
         return values
-    arranged, layout = arrange(vectors, kernel, Communicator())
-    support, weights = every_row(arranged), np.asarray(coefficients, np.float64)
-    step = max(64, _BATCH_BYTES // (4 * arranged.frequent + 64))
-    comm, entries = Communicator(), len(support) * len(values)
-    with open_device(device, threads or usable_threads(comm), comm, arranged, 0, entries) as chosen:
-        for first in range(0, len(values), step):
-            part = slice(first, first + step)
-            batch = every_row(layout.arrange(samples if len(values) <= step else samples[part]))
-            values[part] = _expand_batch(kernel, support, weights, intercept, batch, chosen)
-    return values
+
+    def _at(self, samples: Rows, evaluator: Evaluator) -> Array:
+        if self._mixtures is None:
+            return evaluator.expand(self.support, self._weights, samples)[:, None] + self._intercepts
+        size, columns = padded(len(samples)), evaluator.columns(samples)
+        table = evaluator.allocate(_TABLE_ROWS * size).reshape(_TABLE_ROWS, size)
+        sums, unused = (evaluator.upload(np.zeros(shape)) for shape in ((len(self._intercepts), size), size))
+        for first, mixture in self._mixtures:
+            rows = self.support[first : first + _TABLE_ROWS]
+            evaluator.add(rows, np.zeros(len(rows)), columns, unused, table, np.arange(len(rows)))
+            evaluator.combine(table, mixture, sums)
+        values = evaluator.download(sums)[:, : len(samples)].T
+        values += self._intercepts
+        return values
 
 
-def _expand_batch(
-    kernel: Kernel, support: Rows, weights: Vector, intercept: float, batch: Rows, device: Device
-) -> Vector:
-    largest = max(support.samples.norms.max(), batch.samples.norms.max())
-    exact = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True))
-    if len(batch) <= _EXACT_UP_TO:
-        return exact.expand(support, weights, batch) + intercept
-    whole = support.samples.whole and batch.samples.whole
-    fast = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole))
+def _mixtures(terms: Terms) -> list[tuple[int, Mixture]]:
+    """Return the terms of each run of vectors, after the run's first."""
+    runs, slots = np.divmod(terms.vectors, _TABLE_ROWS)
+    order = np.lexsort([terms.functions, runs])
+    mixtures = []
+    for part in np.split(order, _changes(runs[order])[1:]):
+        functions = terms.functions[part]
+        starts = _changes(functions)
+        lists = functions[starts], np.append(starts, len(part)), slots[part], terms.weights[part]
+        mixtures.append((int(runs[part[0]]) * _TABLE_ROWS, Mixture(*lists)))
+    return mixtures
 
-    def error_at(rows: Rows, risks: Vector) -> float:
-        some = rows[probes(risks, np.random.default_rng(0))]
-        return float(np.abs(fast.expand(support, weights, some) - exact.expand(support, weights, some)).max())
 
-    # Rounding is worst at large samples, and beside vectors that are large and heavy.
-    if (
-        fast.dtype == exact.dtype
-        or error_at(batch, batch.samples.norms) > ALLOWED_ERROR
-        or error_at(support, support.samples.norms * np.abs(weights)) > ALLOWED_ERROR
-    ):
-        return exact.expand(support, weights, batch) + intercept
-    values = fast.expand(support, weights, batch) + intercept
-    unsure = np.abs(values) < 10 * ALLOWED_ERROR
-    values[unsure] = exact.expand(support, weights, batch[unsure]) + intercept
-    return values
+def _changes(ascending: Indices) -> Indices:
+    return np.flatnonzero(np.diff(ascending, prepend=-1))

@@ -39,6 +39,8 @@ def choose_arithmetic(
     `whole` says that every sample on both sides of the kernel is `Samples.whole`. `typical_norm` stands in
     for the samples' median, so that ranks can choose alike.
     """
+    if kernel.type == "precomputed":
+        return Arithmetic("float64", False, False)
     gamma = 1.0 if kernel.type == "linear" else kernel.gamma
     reach = gamma * largest_norm
     digits = (

@@ -56,7 +56,7 @@ def train_as_planned(
             spare(manifest)
             _check_ranks(ranks, comm)
             plan = make_plan()
-            spare(plan.train, plan.test, *plan.results)
+            spare(plan.data.train, plan.data.test, *plan.results)
             if summary and comm.rank == 0:
                 with writing_to(summary):
                     summary.write_bytes(b"")

@@ -85,7 +85,8 @@ def train(
     """Train a two-class C-SVC, as svm-train does."""
     from kubesvm.cli.session import train_as_planned
     from kubesvm.job.checks import checked_options
-    from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec
+    from kubesvm.job.manifest import DataSpec, SolverSpec
+    from kubesvm.job.model_spec import KernelSpec, ModelSpec
     from kubesvm.job.plan import Plan
 
     flags = {str(option.name): "/".join(option.opts) for option in context.command.params}
@@ -104,20 +105,18 @@ def train(
         model_fields = {
             "type": _TASK_CODES.get(task, task),
             "c": c,
+            "class_weights": dict(map(_weight, weights or [])),
             "kernel": checked_options(KernelSpec, kernel_fields, flags | {"type": flags["kernel"]}),
         }
         solver_fields = {name: context.params[name] for name in SolverSpec.model_fields}
         return Plan(
-            train=data,
-            test=None,
-            scale=scale,
+            data=DataSpec.model_construct(train=data, scale=scale),
             model=checked_options(ModelSpec, model_fields, flags | {"type": flags["task"]}),
             solver=checked_options(SolverSpec, solver_fields | {"shrinking": bool(shrinking)}, flags),
             model_path=output_file(model or f"{Path(redacted(data)).name}.model", data),
             output=None,
             ranks=ranks or 1,
             started=STARTED,
-            class_weights=dict(map(_weight, weights or [])),
             devices=(device,),
         )
 
@@ -130,9 +129,9 @@ def spell_out_weights(arguments: list[str]) -> list[str]:
     return [f"--weight={word[2:]}={next(words, '')}" if word.startswith("-w") else word for word in words]
 
 
-def _weight(option: str) -> tuple[float, float]:
+def _weight(option: str) -> tuple[str, float]:
     with suppress(ValueError):
-        label, weight = map(float, option.split("="))
-        if 0 < weight < math.inf:
-            return label, weight
+        label, weight = option.rsplit("=", 1)
+        if label and 0 < float(weight) < math.inf:
+            return label, float(weight)
     raise InputError(f"-w/--weight: should be a label and a positive number, as in -w1 5, not {option!r}")

@@ -17,16 +17,19 @@ from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.errors import InputError
 from kubesvm.estimators.inputs import ACCEPTED, canonical, variance
 from kubesvm.job.checks import M, checked_options
-from kubesvm.job.manifest import KernelSpec, ModelSpec, SolverSpec
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import KernelSpec, ModelSpec
 from kubesvm.job.pools import WorkerPool
-from kubesvm.learners.prediction import decision_values
-from kubesvm.learners.svc import check_two_classes, svc_dual, svc_model
+from kubesvm.learners.fitting import fit
+from kubesvm.learners.prediction import Predictor, unchanged
+from kubesvm.learners.questions import Truth, check_classes
 from kubesvm.model.device import DeviceName
 from kubesvm.model.kernel import Kernel, KernelType
+from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
-from kubesvm.solver.loop import solve
 from kubesvm.solver.settings import Algorithm, Projection, Settings
+from kubesvm.solver.workshop import Workshop
 from kubesvm.telemetry.display import Display, Lines
 from kubesvm.telemetry.record import Telemetry
 
@@ -128,15 +131,23 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         samples = canonical(given)
         check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
-        check_two_classes(classes, "y")
+        check_classes([str(x).removesuffix(".0") for x in classes[:3]], len(classes), "y")
+        if len(classes) > 2:
+            raise InputError(f"y has {len(classes)} classes. Only binary classification is supported.")
         kernel = self._kernel(samples)
         class_weight, weights = self._weights(samples, classes, codes, sample_weight)
 
         comm, display = Communicator(), Lines() if self.verbose else Display()
-        dual, telemetry = svc_dual(codes == 0, cost, weights), Telemetry(on_round=display.progress)
+        truth = Truth(codes.astype(np.float64), weights, np.array([0.0, 1.0]), list(map(str, classes)))
+        telemetry = Telemetry(on_round=display.progress)
         with on_first_compile(display.compiling):
-            solution = solve(dual, equal_share(samples, comm), kernel, settings, comm, telemetry)
-        self._model, support = svc_model(solution, kernel, np.array([0.0, 1.0]))
+            solution = fit(
+                Task(c=cost),
+                kernel,
+                truth,
+                Workshop(equal_share(samples, comm), len(y), settings, comm, telemetry),
+            )
+        self._model, support = solution.model, solution.support
 
         # The model follows LIBSVM, and is positive on the first class. scikit-learn turns the sign.
         like_input = type(given) if sparse.issparse(given) else np.asarray
@@ -144,14 +155,14 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.support_ = support.astype(np.int32)
         self.support_vectors_ = like_input(self._model.vectors)
         self.n_support_ = np.bincount(codes[support], minlength=2).astype(np.int32)
-        self.dual_coef_ = like_input(-self._model.coefficients[None])
-        self.intercept_ = np.array([-self._model.intercept])
+        self.dual_coef_ = like_input(-self._model.coefficients)
+        self.intercept_ = -self._model.intercepts
         self.objective_ = solution.objective
-        self.n_iter_ = np.array([solution.rounds], np.int32)
-        self.fit_status_ = int(not solution.converged)
+        self.n_iter_ = np.array([solution.functions[0].figures.rounds], np.int32)
+        self.fit_status_ = int(not self._model.converged)
         self.shape_fit_ = samples.shape
         self._gamma = kernel.gamma
-        if not solution.converged:
+        if not self._model.converged:
             message = f"SVC has not converged ({solution.ending}): its gap is {solution.gap:.3g}."
             warnings.warn(f"{message} Scaling the features often helps.", ConvergenceWarning, stacklevel=2)
         return self
@@ -161,7 +172,9 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "classes_")
         samples = canonical(validate_data(self, X, reset=False, **ACCEPTED))
         threads = _checked(SolverSpec, threads=self.threads).threads
-        return -decision_values(self._model, samples, threads, "cpu" if self.device == "cpu" else "auto")
+        return -Predictor(self._model).apply(
+            unchanged, samples, threads, "cpu" if self.device == "cpu" else "auto"
+        )[:, 0]
 
     def predict(self, X: Any) -> Array:
         second = self.decision_function(X) >= 0
@@ -207,7 +220,7 @@ class SVC(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _kernel(self, samples: Matrix) -> Kernel:
         gamma, name = self.gamma, "polynomial" if self.kernel == "poly" else self.kernel
-        if name not in get_args(KernelType):
+        if name not in get_args(KernelType)[:4]:
             raise InputError(f"kernel: should be 'linear', 'poly', 'rbf' or 'sigmoid', not {name!r}")
         if isinstance(gamma, str) and gamma not in ("auto", "scale"):
             raise InputError(f"gamma: should be 'scale', 'auto' or a number above 0, not {gamma!r}")

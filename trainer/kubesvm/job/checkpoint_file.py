@@ -2,19 +2,22 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import BinaryIO, Literal
+from itertools import accumulate
+from typing import Annotated, BinaryIO, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, JsonValue, ValidationError
 
 from kubesvm.arrays import Array
 from kubesvm.solver.checkpointing import Snapshot
+from kubesvm.solver.ledger import Ledger
 
-VERSION = 1
+VERSION = 2
 
 _MARK = b"kubesvm-checkpoint\n"
 _DIGEST_BYTES = 32
-_ARRAYS = {"rows": "<i8", "beta": "<f8", "base": "<f8", "sums": "<f8"}
+_SNAPSHOT = {"rows": "<i8", "beta": "<f8", "base": "<f8", "sums": "<f8"}
+_Name = Annotated[str, Field(pattern=r"^[a-z]+/[0-9]{1,15}$")]
 
 
 class Damaged(ValueError):
@@ -29,7 +32,7 @@ class TooNew(ValueError):
 class Checkpoint:
     identity: dict[str, JsonValue]
     """The data's fingerprint and the settings, which a job must share to resume from it."""
-    snapshot: Snapshot
+    ledger: Ledger
 
 
 class _Part(BaseModel):
@@ -55,22 +58,47 @@ class _Entry(_Part):
 
 class _Header(_Stamp):
     identity: dict[str, JsonValue]
-    solve: _Solve
+    begun: dict[_Name, _Solve]
+    done: dict[_Name, Annotated[int, Field(ge=0)]]
+    """The length of each result."""
     arrays: list[_Entry]
 
 
+class _FirstHeader(_Stamp):
+    """Version 1 held one solve, and no results."""
+
+    identity: dict[str, JsonValue]
+    solve: _Solve
+    arrays: list[_Entry]
+
+    def migrated(self) -> _Header:
+        arrays = [*self.arrays, _Entry(name="results", type="<f8", length=0)]
+        return _Header(
+            version=VERSION, identity=self.identity, begun={"fit/0": self.solve}, done={}, arrays=arrays
+        )
+
+
+def _kinds(solves: int) -> list[tuple[str, str]]:
+    return [*_SNAPSHOT.items()] * solves + [("results", "<f8")]
+
+
 def write_checkpoint(checkpoint: Checkpoint, stream: BinaryIO) -> None:
-    snapshot = checkpoint.snapshot
-    arrays = {name: np.ascontiguousarray(getattr(snapshot, name), kind) for name, kind in _ARRAYS.items()}
+    begun, done = checkpoint.ledger.begun, checkpoint.ledger.done
+    values = [getattr(snapshot, name) for snapshot in begun.values() for name in _SNAPSHOT]
+    values, kinds = [*values, np.concatenate([np.empty(0), *done.values()])], _kinds(len(begun))
+    arrays = [np.ascontiguousarray(array, kind) for array, (_, kind) in zip(values, kinds, strict=True)]
     header = _Header(
         version=VERSION,
         identity=checkpoint.identity,
-        solve=_Solve(rounds=int(snapshot.rounds), precision=snapshot.precision),
-        arrays=[_Entry(name=name, type=_ARRAYS[name], length=len(array)) for name, array in arrays.items()],
+        begun={name: _Solve(rounds=int(x.rounds), precision=x.precision) for name, x in begun.items()},
+        done={name: len(result) for name, result in done.items()},
+        arrays=[
+            _Entry(name=name, type=kind, length=len(x)) for x, (name, kind) in zip(arrays, kinds, strict=True)
+        ],
     )
     digest = hashlib.sha256()
     head = _MARK + header.model_dump_json().encode() + b"\n"
-    for part in (memoryview(head), *(array.data for array in arrays.values())):
+    for part in (memoryview(head), *(array.data for array in arrays)):
         digest.update(part)
         stream.write(part)
     stream.write(digest.digest())
@@ -87,27 +115,42 @@ def read_checkpoint(content: bytes) -> Checkpoint:
     try:
         if (version := _Stamp.model_validate_json(line).version) > VERSION:
             raise TooNew(f"it has format version {version}; upgrade kubesvm, which reads up to {VERSION}")
-        header = _Header.model_validate_json(line)
+        header = (
+            _Header.model_validate_json(line)
+            if version > 1
+            else _FirstHeader.model_validate_json(line).migrated()
+        )
     except ValidationError as error:
         raise Damaged("its header is not valid") from error
-    rows, beta, base, sums = _arrays(header.arrays, body[start:])
+    *arrays, results = _arrays(header, body[start:])
+    _require(all(np.isfinite(array).all() for array in arrays), "a value is not finite")
+    _require(sum(header.done.values()) == len(results), "its results do not fill their array")
+    done = dict(
+        zip(header.done, np.split(results, np.cumsum([*header.done.values()], dtype=np.int64)), strict=False)
+    )
+    begun = {
+        name: _snapshot(solve, *arrays[4 * k : 4 * k + 4])
+        for k, (name, solve) in enumerate(header.begun.items())
+    }
+    return Checkpoint(header.identity, Ledger(done, begun))
+
+
+def _snapshot(solve: _Solve, rows: Array, beta: Array, base: Array, sums: Array) -> Snapshot:
     _require(len(rows) == len(beta) == len(base), "its arrays differ in length")
-    _require(all(np.isfinite(array).all() for array in (beta, base, sums)), "a value is not finite")
     _require(((rows >= 0) & (rows < len(sums))).all(), "a row is out of range")
     _require((rows[:-1] <= rows[1:]).all(), "its rows are out of order")
-    return Checkpoint(
-        header.identity, Snapshot(rows, beta, base, sums, header.solve.rounds, header.solve.precision)
-    )
+    return Snapshot(rows, beta, base, sums, solve.rounds, solve.precision)
 
 
-def _arrays(entries: list[_Entry], payload: memoryview) -> list[Array]:
+def _arrays(header: _Header, payload: memoryview) -> list[Array]:
     """Return copies, which are aligned, writable and in this machine's byte order."""
-    _require([(entry.name, entry.type) for entry in entries] == [*_ARRAYS.items()], "it has the wrong arrays")
-    sizes = [entry.length * np.dtype(entry.type).itemsize for entry in entries]
-    _require(sum(sizes) == len(payload), "its arrays do not fill it")
+    entries = header.arrays
+    _require([(x.name, x.type) for x in entries] == _kinds(len(header.begun)), "it has the wrong arrays")
+    starts = [0, *accumulate(8 * entry.length for entry in entries)]
+    _require(starts[-1] == len(payload), "its arrays do not fill it")
     return [
-        np.frombuffer(payload, entry.type, entry.length, sum(sizes[:number])).astype(entry.type[1:])
-        for number, entry in enumerate(entries)
+        np.frombuffer(payload, entry.type, entry.length, start).astype(entry.type[1:])
+        for entry, start in zip(entries, starts, strict=False)
     ]
 
 

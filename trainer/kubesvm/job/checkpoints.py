@@ -11,79 +11,92 @@ from kubesvm.job.checkpoint_file import Checkpoint, Damaged, TooNew, read_checkp
 from kubesvm.job.checkpoint_folder import checkpoint_files, next_file, remove
 from kubesvm.job.failure import Failure
 from kubesvm.job.plan import Plan
-from kubesvm.model.kernel import Kernel
-from kubesvm.solver.checkpointing import Snapshot
+from kubesvm.job.problem import Problem
+from kubesvm.job.report import counted
+from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
 
 _KEPT = 2
 _MAY_DIFFER = {"threads", "cache_mb", "shares", "max_rounds", "time_limit", "checkpoint_seconds"}
 
 
-def identity(plan: Plan, kernel: Kernel, fingerprint: str) -> dict[str, JsonValue]:
-    """Return what a job must share with a checkpoint, under the names that the user knows."""
+def identity(plan: Plan, problem: Problem) -> dict[str, JsonValue]:
+    """Return what a job must share with a checkpoint, under the names that the user knows.
+
+    What was not among them in the first release is left out while it has its default.
+    """
     return {
-        "data": fingerprint,
-        "scale": plan.scale,
+        "data": problem.fingerprint,
+        "scale": plan.data.scale,
         "type": plan.model.type,
         "c": plan.model.c,
-        "weights": [[label, weight] for label, weight in sorted(plan.class_weights.items())],
-        "kernel": asdict(kernel),
+        "weights": [[label, weight] for label, weight in sorted(problem.class_weights.items())],
+        **plan.model.model_dump(exclude={"kernel", "class_weights"}, exclude_defaults=True),
+        "kernel": asdict(problem.kernel.plain()),
+        **({"tune": plan.tune.stated()} if plan.tune else {}),
         **plan.solver.model_dump(by_alias=True, exclude=_MAY_DIFFER),
     }
 
 
+def extent(ledger: Ledger) -> str:
+    """Say how far a checkpoint had got."""
+    if list(ledger.begun) == ["fit/0"] and not ledger.done:
+        return f"round {ledger.begun['fit/0'].rounds:,}"
+    return f"{counted(len(ledger.done), 'finished problem')}"
+
+
 class Checkpoints:
-    """One job's checkpoints, on `rows` rows with a variable each. Those of other jobs are left alone."""
+    """One job's checkpoints, on so many `rows`. Those of other jobs are left alone."""
 
     def __init__(self, folder: Folder, identity: dict[str, JsonValue], rows: int, display: Display) -> None:
         self._folder, self._identity, self._rows, self._display = folder, identity, rows, display
         self._own: list[str] = []
         """From the newest to the oldest."""
         self._damaged: list[str] = []
-        self.rounds: int | None = None
-        """The round of the newest."""
+        self.extent: str | None = None
+        """That of the newest."""
 
-    def recover(self) -> Snapshot | None:
-        """Return the newest snapshot that is this job's, and report every file that is not usable."""
+    def recover(self) -> Ledger | None:
+        """Return the newest ledger that is this job's, and report every file that is not usable."""
         newest = None
         try:
             self._folder.tidy()
             for name in checkpoint_files(self._folder):
-                if snapshot := self._read(name):
+                if ledger := self._read(name):
                     self._own.append(name)
-                    newest = newest or snapshot
+                    newest = newest or ledger
         except OSError as error:  # a folder that can never be listed is reported when it is written
             if may_pass(error):  # starting afresh would throw the work away
                 raise Failure(f"cannot read the checkpoints in {self._folder}: {cause(error)}") from error
         if newest:
-            self.rounds = newest.rounds
-            self._display.note(f"Resuming at round {newest.rounds:,} from {self._folder / self._own[0]}")
+            self.extent = extent(newest)
+            self._display.note(f"Resuming at {self.extent} from {self._folder / self._own[0]}")
         return newest
 
-    def save(self, snapshot: Snapshot) -> None:
+    def save(self, ledger: Ledger) -> None:
         """Training is worth more than its checkpoint, so a failure is only a warning."""
         try:
             name = next_file(self._folder)
             with self._folder.writing(name) as stream:
-                write_checkpoint(Checkpoint(self._identity, snapshot), stream)
+                write_checkpoint(Checkpoint(self._identity, ledger), stream)
         except OSError as error:
             self._display.warn(f"cannot write a checkpoint in {self._folder}: {cause(error)}")
             return
-        self.rounds = snapshot.rounds
+        self.extent = extent(ledger)
         self._own.insert(0, name)
         remove(self._folder, *self._own[_KEPT:], *self._damaged)
         self._own, self._damaged = self._own[:_KEPT], []
 
-    def _read(self, name: str) -> Snapshot | None:
+    def _read(self, name: str) -> Ledger | None:
         try:
             checkpoint = read_checkpoint(self._folder.read(name))
             theirs, ours = checkpoint.identity, self._identity
             if differences := [key for key in ours | theirs if theirs.get(key) != ours.get(key)]:
                 fault = f"it is from other data or settings ({', '.join(differences)})"
-            elif len(checkpoint.snapshot.sums) == self._rows and np.array_equal(
-                checkpoint.snapshot.rows, np.arange(self._rows)
+            elif all(
+                len(np.unique(x.rows)) == len(x.sums) <= self._rows for x in checkpoint.ledger.begun.values()
             ):
-                return checkpoint.snapshot
+                return checkpoint.ledger
             else:
                 raise Damaged("its rows are not the data's")
         except Damaged as error:

@@ -3,41 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
-from kubesvm.arrays import Array
 from kubesvm.data.peers import Peers
 from kubesvm.job.world import together
 from kubesvm.parallel.communicator import Communicator
-
-_FAILED = -1
-
-
-class _Abandoned(Exception):
-    """Another rank has failed."""
-
-
-class _Ranks(Peers):
-    """A message is one collective: the number of parts or `_FAILED`, their sizes in bytes, and the parts."""
-
-    def __init__(self, comm: Communicator) -> None:
-        self._comm, self.rank = comm, comm.rank
-
-    def gather(self, *parts: Array) -> list[list[Array]]:
-        rest = self.exchange([len(parts), *(part.nbytes for part in parts)], *parts)
-        gathered: list[list[Array]] = [[] for _ in parts]
-        while len(rest):
-            if rest[:8].view(np.int64)[0] == _FAILED:
-                raise _Abandoned
-            header, rest = np.split(rest, [8 * (1 + len(parts))])
-            *pieces, rest = np.split(rest, np.cumsum(header.view(np.int64)[1:]))
-            for column, piece, part in zip(gathered, pieces, parts, strict=True):
-                column.append(piece.view(part.dtype))
-        return gathered
-
-    def exchange(self, header: list[int], *parts: Array) -> Array:
-        message = b"".join(part.tobytes() for part in (np.array(header, np.int64), *parts))
-        return self._comm.concatenate(np.frombuffer(message, np.uint8))
+from kubesvm.parallel.peers import Abandoned, RankPeers
 
 
 @contextmanager
@@ -46,16 +15,16 @@ def conference(comm: Communicator) -> Iterator[Peers]:
 
     A rank that fails says so in place of its next message, where the others then stop.
     """
-    ranks, failure = _Ranks(comm), None
+    ranks, failure = RankPeers(comm), None
     try:
         yield ranks
         ranks.gather()
         return
-    except _Abandoned:
+    except Abandoned:
         pass
     except Exception as error:
         failure = error
-        ranks.exchange([_FAILED])
+        ranks.abandon()
     with together(comm):
         if failure:
             raise failure

@@ -33,7 +33,7 @@ _RANK = (sys.executable, "-P", "-m", rank.__name__)  # -P keeps the user's modul
 
 def launch(plan: Plan, display: Display) -> Report:
     """Run `plan` on `plan.ranks` new processes. None outlives this call."""
-    for location in filter(None, (plan.train, plan.test, *plan.results)):
+    for location in filter(None, (plan.data.train, plan.data.test, *plan.results)):
         if location.startswith(("/dev/std", "/dev/fd/")) or Path(location).is_fifo():
             raise InputError(f"{location} is a stream, which several ranks cannot share; use a file")
     with subprocess.Popen(

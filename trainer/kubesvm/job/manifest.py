@@ -11,14 +11,15 @@ from pydantic import Field, field_validator, model_validator
 from pydantic import ValidationInfo as Info
 
 from kubesvm.data import uri
+from kubesvm.data.schema import Format, Impute, Labels, Reading, Scale
 from kubesvm.job.access import Identity, StorageSpec
+from kubesvm.job.model_spec import MODEL_RULES, ModelSpec, TuneSpec
 from kubesvm.job.pools import Pools, WorkerPool
 from kubesvm.job.section import MAX_INT32, RULES, ObjectName, Rule, Section
-from kubesvm.model.kernel import Kernel, KernelType
+from kubesvm.model.task import CLASSIFIERS, TaskType
 from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings, Shares
 
 MAX_THREADS = 1024
-MAX_DEGREE = 1000
 
 _OBJECT_META = (
     *("annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
@@ -53,18 +54,39 @@ Destination = Annotated[
         lambda text: uri.scheme(text) in (None, "pvc") or re.match(_BUCKET, text),
     ),
 ]
-Scale = Literal["none", "minmax", "standard"]
 Launcher = Literal["mpijob", "job", "pod"]
+_ColumnName = Annotated[str, Field(min_length=1, max_length=1024)]
 
 
 class DataSpec(Section):
     train: Source = Field(
-        description="Training data in LIBSVM or SVMlight text: a path, pvc://CLAIM/path, a URL, "
-        "example://digits or example://breast-cancer."
+        description="Training data: a file, a folder or a glob of parts, as a path, pvc://CLAIM/path or "
+        "a URL; or example://digits or example://breast-cancer."
     )
     test: Source | None = Field(
         default=None,
         description="Labelled data on which the model is scored. An example gives its held-out part.",
+    )
+    format: Format = Field(
+        default=Reading.format,
+        description="The data's format. auto goes by the suffix, and takes an unknown one for LIBSVM text.",
+    )
+    label: _ColumnName | None = Field(
+        default=None,
+        description="A table's label column. By default, the one called label, target, class or y.",
+    )
+    weight: _ColumnName | None = Field(default=None, description="A table's column of sample weights.")
+    group: _ColumnName | None = Field(
+        default=None,
+        description="The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold.",
+    )
+    ignore: list[_ColumnName] = Field(
+        default_factory=list, max_length=4096, description="A table's columns that are not features."
+    )
+    impute: Impute = Field(
+        default=Reading.impute,
+        description="What fills a table's missing values: the column's mean or median, or for text its "
+        "commonest word. With none, a missing value is an error.",
     )
     scale: Scale = Field(
         default="none",
@@ -72,27 +94,20 @@ class DataSpec(Section):
         "minmax gives it a range of 1, and standard a variance of 1.",
     )
 
+    @field_validator("label", "weight", "group", "ignore", mode="before")
+    @classmethod
+    def _names_are_text(cls, names: Any) -> Any:
+        if isinstance(names, int) or (isinstance(names, list) and any(isinstance(x, int) for x in names)):
+            raise ValueError("should be text; put quotes round a number, or a name such as y or no")
+        return names
 
-class KernelSpec(Section):
-    type: KernelType = Field(
-        default="rbf",
-        description="linear: x·z. polynomial: (gamma x·z + coef0)^degree. rbf: exp(-gamma |x - z|²). "
-        "sigmoid: tanh(gamma x·z + coef0).",
-    )
-    gamma: float | None = Field(
-        default=None, gt=0, description="The kernel's scale. By default, 1 over the number of features."
-    )
-    degree: int = Field(default=3, ge=0, le=MAX_DEGREE, description="The degree of the polynomial kernel.")
-    coef0: float = Field(default=0.0, description="The constant in the polynomial and sigmoid kernels.")
-
-    def kernel(self, features: int) -> Kernel:
-        return Kernel(self.type, self.gamma or 1 / features, self.degree, self.coef0)
-
-
-class ModelSpec(Section):
-    type: Literal["c-svc"] = Field(default="c-svc", description="The task. c-svc separates two classes.")
-    c: float = Field(default=1.0, gt=0, description="The cost of a margin violation.")
-    kernel: KernelSpec = Field(default_factory=KernelSpec, description="The kernel function.")
+    def reading(self, task: TaskType) -> Reading:
+        labels: Labels = (
+            "classes" if task in CLASSIFIERS else "optional" if task == "one-class" else "numbers"
+        )
+        return Reading(
+            self.format, labels, self.label, self.weight, self.group, tuple(self.ignore), self.impute
+        )
 
 
 class SolverSpec(Section):
@@ -206,7 +221,12 @@ _ENTERING_FITS: dict[str, Any] = {
 
 class JobSpec(Section):
     data: DataSpec = Field(description="What to train on.")
-    model: ModelSpec = Field(default_factory=ModelSpec, description="What to train.")
+    model: Annotated[ModelSpec, *MODEL_RULES] = Field(default_factory=ModelSpec, description="What to train.")
+    tune: TuneSpec | None = Field(
+        default=None,
+        description="Choose the model's settings by cross-validation over a grid, and train with the best. "
+        "With no values given, the grid is the LIBSVM guide's.",
+    )
     solver: SolverSpec = Field(
         default_factory=SolverSpec,
         description="How to train it.",

@@ -11,7 +11,8 @@ from kubesvm.data.uri import locate, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import ModelSpec, Scale, SolverSpec, SVMTrainingJob
+from kubesvm.job.manifest import DataSpec, SolverSpec, SVMTrainingJob
+from kubesvm.job.model_spec import ModelSpec, TuneSpec
 from kubesvm.model.device import DeviceName
 from kubesvm.solver.settings import Settings
 
@@ -22,9 +23,7 @@ MODEL, REPORT = "model.npz", "report.json"
 class Plan:
     """No location in it names a claim."""
 
-    train: str
-    test: str | None
-    scale: Scale
+    data: DataSpec
     model: ModelSpec
     solver: SolverSpec
     model_path: Path
@@ -34,8 +33,7 @@ class Plan:
     ranks: int
     started: float
     """When the command started, in seconds of `time.time`."""
-    class_weights: dict[float, float] = field(default_factory=dict)
-    """The factor on C for each label that has one."""
+    tune: TuneSpec | None = None
     devices: tuple[DeviceName, ...] = ("cpu",)
     """One for each rank, or one for all."""
     endpoints: Endpoints = field(default_factory=Endpoints)
@@ -96,16 +94,16 @@ def plan_job(
     )
     if device or len(set(devices)) == 1:
         devices = (device or devices[0],)
+    test = spec.data.test and locate(spec.data.test, volumes)
     return Plan(
-        train=locate(spec.data.train, volumes),
-        test=spec.data.test and locate(spec.data.test, volumes),
-        scale=spec.data.scale,
+        data=spec.data.model_copy(update={"train": locate(spec.data.train, volumes), "test": test}),
         model=spec.model,
         solver=spec.solver,
         model_path=Path(MODEL),
         output=output_folder(location, endpoints),
         ranks=ranks,
         started=started,
+        tune=spec.tune,
         devices=devices,
         endpoints=endpoints,
     )

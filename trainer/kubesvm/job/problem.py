@@ -1,98 +1,169 @@
 """The problem that a plan poses, as one rank holds it."""
 
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.devices import check_device
+from kubesvm.backends.precomputed import Precomputed
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
+from kubesvm.data.labels import label_of, label_text
 from kubesvm.data.peers import Peers
 from kubesvm.data.scaling import Scaling, fit_scaling
+from kubesvm.data.schema import Schema
 from kubesvm.data.sources import open_source
-from kubesvm.data.svmlight import Dataset, format_number
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.job.conference import conference
+from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import counted
-from kubesvm.job.scoring import warn_of_unknown_labels
-from kubesvm.learners.svc import libsvm_classes, svc_dual
-from kubesvm.model.dual import Dual
+from kubesvm.job.testing import warn_of_unknown_labels
+from kubesvm.job.world import together
+from kubesvm.learners.questions import Truth, check_classes
 from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import CLASSIFIERS
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.probe import first_shares
+from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.display import Display
-
-_SHIFT_MATTERS = ("polynomial", "sigmoid")
-"""Shifting the samples leaves an RBF kernel as it is, and the intercept absorbs it in a linear one."""
 
 
 @dataclass(frozen=True)
 class Problem:
     """One rank's part of the data, and what it knows of the whole."""
 
-    dual: Dual
     shard: Shard
-    test: Dataset | None
+    """Scaled."""
+    unscaled: Shard
+    """What a search starts from. With no search, it is `shard`."""
+    truth: Truth
+    groups: Indices | None
+    class_weights: dict[float, float]
+    """By label, as the user gave them."""
+    test: Part | None
     kernel: Kernel
-    classes: Vector
     scaling: Scaling | None
-    first_index: int
+    schema: Schema
     shape: tuple[int, int]
     fingerprint: str
     """Names the training data before scaling. It is the same for any ranks and shares."""
+    serials: Vector | None = None
+    """With a precomputed kernel, the feature that holds each row's kernel values."""
 
 
 def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
     """Read this rank's share of the data. Every rank must call this, and if one fails, all do."""
+    precomputed = plan.model.kernel.type == "precomputed"
     with ExitStack() as stack:
         with conference(comm) as peers:
             settings = plan.settings(comm.rank, comm.size)
             check_device(settings.device)
-            source = stack.enter_context(open_source(plan.train))
+            if precomputed and plan.data.scale != "none":
+                raise InputError(
+                    "a precomputed kernel cannot be scaled; scale the samples that it is made of"
+                )
+            source = stack.enter_context(open_source(plan.data.train, plan.data.reading(plan.model.type)))
             survey = source.survey(peers) if comm.size > 1 else None
         shares = first_shares(survey.samples, survey.rows, settings, comm) if survey else np.ones(1)
         with conference(comm) as peers:
-            return _pose(source.read(shares, peers), shares, plan, peers, display)
+            problem = _pose(source.read(shares, peers), shares, plan, peers, display)
+    if not precomputed:
+        return problem
+    table = Stock(problem.shard, problem.shape[0], comm).fetch(np.arange(problem.shape[0]))
+    with together(comm):
+        return _looking_up(problem, table, redacted(plan.data.train))
 
 
 def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display) -> Problem:
     """Test data is read now, so that its faults show early."""
-    name, data = redacted(plan.train), part.data
-    classes = libsvm_classes(part.all_labels, name)
-    check_format_holds(plan.model_path, classes, scaled=plan.scale != "none")
+    name, data, schema, spec = redacted(plan.data.train), part.data, part.schema, plan.model
+
+    def whole(values: Array) -> Array:
+        rows, parts = map(np.concatenate, peers.gather(part.rows, values))
+        ordered = np.empty_like(parts)
+        ordered[rows] = parts
+        return ordered
+
+    weights = np.ones(part.total_rows) if data.weights is None else whole(data.weights)
+    truth, class_weights = Truth(whole(data.labels), weights), dict[float, float]()
+    if spec.type in CLASSIFIERS:
+        truth, class_weights = _weighted(_classified(truth, schema, name), spec, schema, name)
+    check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, plan.data.scale != "none")
     test = None
-    if plan.test:
-        with open_source(plan.test, schema=part.schema) as source:
+    if plan.data.test:
+        with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:
             test = source.read(shares, peers)
-        warn_of_unknown_labels(test.all_labels, classes, display)
+        if spec.type in CLASSIFIERS:
+            seen = np.concatenate(peers.gather(np.unique(test.data.labels))[0])
+            warn_of_unknown_labels(seen, truth.labels, test.schema, display)
 
     rows, features = part.total_rows, data.samples.shape[1]
-    kernel = plan.model.kernel.kernel(features)
-    samples, scaling = data.samples, None
-    if plan.scale != "none":
-        scaling = fit_scaling(samples, plan.scale, kernel.type in _SHIFT_MATTERS, peers)
-        samples = scaling.apply(samples)
-
-    weights = np.ones(len(data.labels))
-    for label, weight in plan.class_weights.items():
-        if label not in classes:
-            raise InputError(f"the label {format_number(label)} has a weight, but is not in {name}")
-        weights[data.labels == label] = weight
+    kernel, scaling = spec.kernel.kernel(features), None
+    shard = unscaled = Shard(data.samples, part.rows)
+    if plan.data.scale != "none":
+        scaling = fit_scaling(data.samples, plan.data.scale, kernel.minds_shift, peers)
+        shard = Shard(scaling.apply(data.samples), part.rows)
     display.note(f"Read {rows:,} samples of {counted(features, 'feature')} from {name}")
     return Problem(
-        dual=svc_dual(data.labels == classes[0], plan.model.c, weights),
-        shard=Shard(samples, part.rows),
-        test=test.data if test else None,
+        shard=shard,
+        unscaled=unscaled if plan.tune else shard,
+        truth=truth,
+        groups=None if data.groups is None else whole(data.groups),
+        class_weights=class_weights,
+        test=test,
         kernel=kernel,
-        classes=classes,
         scaling=scaling,
-        first_index=data.first_index,
+        schema=schema,
         shape=(rows, features),
         fingerprint=fingerprint(part, peers),
     )
+
+
+def _classified(truth: Truth, schema: Schema, name: str) -> Truth:
+    """Number the classes as LIBSVM does: by first appearance, except that 1 goes before −1."""
+    labels, firsts, classes = np.unique(truth.targets, return_index=True, return_inverse=True)
+    check_classes([label_text(schema, label) for label in labels[:3]], len(labels), name)
+    order = np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
+    names = [label_text(schema, label) for label in labels[order]]
+    return Truth(np.argsort(order)[classes].astype(np.float64), truth.weights, labels[order], names)
+
+
+def _weighted(truth: Truth, spec: ModelSpec, schema: Schema, name: str) -> tuple[Truth, dict[float, float]]:
+    classes, factors, given = truth.targets.astype(np.int64), np.ones(len(truth.labels)), {}
+    if spec.balanced:
+        totals = np.bincount(classes, truth.weights)
+        np.divide(totals.mean(), totals, out=factors, where=totals > 0)
+    for text, weight in spec.class_weights.items():
+        if (label := label_of(schema, text)) is None or label not in truth.labels:
+            known = ", ".join(truth.names[:5]) + ", ..." * (len(truth.names) > 5)
+            raise InputError(f"the label {text} has a weight, but is not in {name}, which has {known}")
+        given[label] = weight
+    factors *= [given.get(label, 1.0) for label in truth.labels.tolist()]
+    return replace(truth, weights=truth.weights * factors[classes]), given
+
+
+def _looking_up(problem: Problem, table: Matrix, name: str) -> Problem:
+    """Take the samples for kernel rows. Feature 0, if the data has one, is a row's own number among them."""
+    (rows, width), first = table.shape, problem.schema.first_index
+    serials = np.arange(1.0, rows + 1) if first else sparse.csr_array(table[:, [0]]).toarray()[:, 0]
+    if first and width != rows:
+        raise InputError(
+            f"{name} has {rows:,} rows of {width:,} values, but a precomputed kernel is square; or start "
+            "each row with 0:its number, as LIBSVM does"
+        )
+    if (wrong := (serials < 1) | (serials >= width + first) | (serials % 1 > 0)).any():
+        raise InputError(
+            f"{name}: sample {wrong.argmax() + 1:,} starts with 0:{serials[wrong.argmax()]:g}, but with a "
+            f"precomputed kernel that is its number, from 1 to {width - 1:,}"
+        )
+    table = table.toarray() if sparse.issparse(table) else table
+    kernel = Precomputed.of(table if first else table.take(serials.astype(np.int64), axis=1))
+    shard = Shard(kernel.samples()[problem.shard.rows], problem.shard.rows)
+    return replace(problem, shard=shard, unscaled=shard, kernel=kernel, serials=serials)

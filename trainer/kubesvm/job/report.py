@@ -1,15 +1,19 @@
 """What a run says about itself: report.json, the summary for the operator, and the closing lines."""
 
 import json
-from typing import Literal
+import math
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Metric, Multiclass, TaskType
 from kubesvm.telemetry.record import Phase
 
 MAX_SUMMARY_BYTES = 3000
+MOST_FUNCTIONS = 20_000
 
 
 def counted(number: int, noun: str) -> str:
@@ -27,13 +31,72 @@ class Seconds(_Record):
 
 
 class Score(_Record):
-    accuracy: float
-    correct: int
+    """A regression has the last four measures, and other tasks the rest. An undefined one is left out."""
+
     rows: int
+    correct: int | None = None
+    accuracy: float | None = None
+    balanced_accuracy: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    auc: float | None = None
+    labels: list[str] | None = None
+    confusion: list[list[int]] | None = None
+    """A row for each of `labels` that is true, and a column for each that is predicted."""
+    mse: float | None = None
+    mae: float | None = None
+    r2: float | None = None
+    squared_correlation: float | None = None
+
+    @classmethod
+    def of(cls, rows: int, measures: Mapping[str, float]) -> "Score":
+        defined = {name.replace("-", "_"): value for name, value in measures.items() if math.isfinite(value)}
+        return cls.model_validate({"rows": rows, **defined})
 
     def __str__(self) -> str:
-        """The line that svm-predict prints."""
-        return f"Accuracy = {100 * self.accuracy:g}% ({self.correct}/{self.rows}) (classification)"
+        """What svm-predict prints."""
+        if self.accuracy is not None:
+            return f"Accuracy = {100 * self.accuracy:g}% ({self.correct}/{self.rows}) (classification)"
+        mse, correlation = (math.nan if x is None else x for x in (self.mse, self.squared_correlation))
+        return (
+            f"Mean squared error = {mse:g} (regression)\n"
+            f"Squared correlation coefficient = {correlation:g} (regression)"
+        )
+
+
+class FunctionReport(_Record):
+    """One solved problem."""
+
+    classes: list[str]
+    """The positive one, and the negative one unless that is all others."""
+    converged: bool
+    objective: float
+    rho: float
+    support_vectors: int
+    bounded_support_vectors: int
+    rounds: int
+    nu: float | None = None
+    c: float | None = None
+    epsilon: float | None = None
+    """Of these three, the one that the solution implies: ν with C, C in ν-SVC, and ε in ν-SVR."""
+
+
+class CellReport(_Record):
+    settings: dict[str, int | float]
+    score: float | None = None
+    """The mean over folds. A cell that cannot be posed has none."""
+    spread: float | None = None
+    converged: bool
+
+
+class Tuning(_Record):
+    metric: Metric
+    folds: int
+    best: CellReport
+    pooled: Score
+    """The best cell's predictions of all held-out rows, taken together."""
+    cells: list[CellReport] = []
 
 
 class RankReport(_Record):
@@ -66,7 +129,9 @@ class Report(_Record):
     converged: bool
     ending: str
     objective: float
-    rho: float
+    """The sum over functions, as `rounds` is."""
+    rho: float | None = None
+    """Only where there is one function."""
     gap: float
     tolerance: float | None = None
     support_vectors: int
@@ -75,14 +140,21 @@ class Report(_Record):
     resumed_at_round: int | None = None
     algorithm: str
     precision: str
-    type: Literal["c-svc"]
+    type: TaskType
     c: float
+    nu: float | None = None
+    epsilon: float | None = None
+    classes: int | None = None
+    multiclass: Multiclass | None = None
     kernel: Kernel
     rows: int
     features: int
     seconds: Seconds
     test: Score | None = None
+    tune: Tuning | None = None
     advice: list[str] = []
+    functions: list[FunctionReport] = []
+    """The first `MOST_FUNCTIONS`."""
     ranks: list[RankReport]
     history: list[Point] = []
 
@@ -90,14 +162,21 @@ class Report(_Record):
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
 
     def summary(self) -> bytes:
-        return self.model_dump_json(by_alias=True, exclude_none=True, exclude={"ranks", "history"}).encode()
+        long: Any = {
+            "ranks": True,
+            "history": True,
+            "functions": True,
+            "test": {"labels", "confusion"},
+            "tune": {"cells"},
+        }
+        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=long).encode()
 
     def lines(self) -> list[str]:
         verb = "Converged" if self.converged else "Stopped"
         return [
             f"{verb} after {counted(self.rounds, 'round')} of {self.algorithm} "
             f"on {counted(len(self.ranks), 'rank')}, in {self.seconds.train:.2f} s",
-            f"obj = {self.objective:f}, rho = {self.rho:f}",
+            f"obj = {self.objective:f}" + ("" if self.rho is None else f", rho = {self.rho:f}"),
             f"nSV = {self.support_vectors}, nBSV = {self.bounded_support_vectors}",
             *([str(self.test)] if self.test else []),
         ]

@@ -1,7 +1,9 @@
-"""A solve that starts from a checkpoint, writes more, and turns a stop signal into one."""
+"""Training that starts from a checkpoint, writes more, and turns a stop signal into one."""
 
 import math
 import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -11,27 +13,23 @@ from kubesvm.job.plan import Plan
 from kubesvm.job.problem import Problem
 from kubesvm.job.stopping import STOP_SECONDS, WISH, stopped_by
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.solver.checkpointing import Checkpointing, Paused
-from kubesvm.solver.loop import solve
-from kubesvm.solver.solution import Solution
+from kubesvm.solver.checkpointing import Paused
+from kubesvm.solver.ledger import Keeping, Ledger
 from kubesvm.telemetry.display import Display
-from kubesvm.telemetry.record import Telemetry
 
 
-def solve_resumably(
-    plan: Plan, problem: Problem, comm: Communicator, telemetry: Telemetry, display: Display
-) -> tuple[Solution, int | None]:
-    """Every rank calls this. Return the solution, and on rank 0 the round at which it resumed, if it did."""
-    folder, kept, resume = plan.checkpoint_folder, None, None
+@contextmanager
+def resumably(plan: Plan, problem: Problem, comm: Communicator, display: Display) -> Iterator[Keeping]:
+    """Every rank enters this. Rank 0's ledger starts with what the newest checkpoint held."""
+    folder, kept, ledger = plan.checkpoint_folder, None, None
     if folder and comm.rank == 0:
-        ours = identity(plan, problem.kernel, problem.fingerprint)
-        kept = Checkpoints(folder, ours, problem.shape[0], display)
-        resume = kept.recover()
-    checkpointing = Checkpointing(
+        kept = Checkpoints(folder, identity(plan, problem), problem.shape[0], display)
+        ledger = kept.recover()
+    keeping = Keeping(
         save=kept.save if kept else lambda _: None,
         interval=plan.solver.checkpoint_seconds or math.inf,
         stop_wanted=lambda: WISH.signal > 0 or bool(plan.lease and plan.lease.lost),
-        resume=resume,
+        ledger=ledger or Ledger(),
     )
 
     def acknowledge(number: int) -> None:
@@ -40,16 +38,12 @@ def solve_resumably(
 
     if folder:
         WISH.defer(acknowledge, STOP_SECONDS, insistent=comm.size == 1)
-    settings = plan.settings(comm.rank, comm.size)
     try:
-        solution = solve(
-            problem.dual, problem.shard, problem.kernel, settings, comm, telemetry, checkpointing
-        )
+        yield keeping
     except Paused:
         number = int(comm.stack(np.array([WISH.signal])).max())
         cause = stopped_by(number) if number else f"another job has taken over {plan.output}"
         outcome = "no checkpoint could be written"
-        if kept and kept.rounds is not None:
-            outcome = f"{folder} holds a checkpoint of round {kept.rounds:,}. Run the job again to resume."
+        if kept and kept.extent:
+            outcome = f"{folder} holds a checkpoint of {kept.extent}. Run the job again to resume."
         raise Failure(f"{cause}; {outcome}", shared=True) from None
-    return solution, resume.rounds if resume else None

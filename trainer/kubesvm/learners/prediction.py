@@ -1,44 +1,110 @@
 """Using a trained model."""
 
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Matrix, Vector
-from kubesvm.backends.expansion import expand
+from kubesvm.arrays import Array, Matrix
+from kubesvm.backends.base import Device
+from kubesvm.backends.devices import choose_device
+from kubesvm.backends.expansion import BATCH_BYTES, Expansion
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
 from kubesvm.model.device import DeviceName
 from kubesvm.model.trained import Model
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import usable_threads
 
 
-def decision_values(
-    model: Model, samples: Matrix, threads: int | None = None, device: DeviceName = "cpu"
-) -> Vector:
-    """Return f(x) for each sample. A feature that only one side has is zero on the other, as in LIBSVM."""
-    rows = samples.shape[0]
-    values = np.full(rows, model.intercept)
-    if not rows or not len(model.coefficients):
-        return values
-    if model.scaling is None:
-        return _expand(model, samples, threads, device)
-    step = max(1, DENSE_BUDGET // len(model.scaling.columns)) if model.scaling.shift.any() else rows
-    for start in range(0, rows, step):
-        part = slice(start, start + step)
-        values[part] = _expand(model, model.scaling.apply(samples[part]), threads, device)
-    return values
+class Predictor:
+    """Gives decision values. It keeps the support vectors ready between calls, which threads may share.
+
+    A feature that only the samples or only the model has is zero on the other side, as in LIBSVM.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self.model, self._terms = model, model.terms()
+        self._expansion: Expansion | None = None
+
+    def apply(
+        self,
+        verdict: Callable[[Model, Array], Array],
+        samples: Matrix,
+        threads: int | None = None,
+        device: DeviceName | Device = "cpu",
+        cache_mb: float | None = None,
+    ) -> Array:
+        """Return the `verdict` on each sample's decision values, which are never all held at once."""
+        parts = [verdict(self.model, values) for values in self.batches(samples, threads, device, cache_mb)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def batches(
+        self,
+        samples: Matrix,
+        threads: int | None = None,
+        device: DeviceName | Device = "cpu",
+        cache_mb: float | None = None,
+    ) -> Iterator[Array]:
+        """Yield at least one batch of decision values: a row for each sample, a column for each function."""
+        model, rows = self.model, samples.shape[0]
+        memory = int(BATCH_BYTES if cache_mb is None else min(BATCH_BYTES, cache_mb * 2**20 / 2))
+        step = max(1, memory // (24 * len(model.intercepts) + 8))
+        if model.kernel.type == "precomputed":
+            step = max(1, min(step, memory // (8 * len(self._terms.weights) + 8)))
+        elif rows and len(self._terms.weights):
+            step = rows
+        if model.scaling and model.scaling.shift.any():
+            step = min(step, max(1, min(DENSE_BUDGET, memory // 4) // len(model.scaling.columns)))
+        for first in range(0, max(1, rows), step):
+            part = samples if rows <= step else samples[first : first + step]
+            for values in self._values(part, threads, device, memory):
+                if not np.isfinite(values).all():
+                    raise InputError(
+                        "the kernel overflows on these samples; scale them as the training data was scaled"
+                    )
+                yield values
+
+    def _values(
+        self, samples: Matrix, threads: int | None, device: DeviceName | Device, memory: int
+    ) -> Iterator[Array]:
+        model = self.model
+        if not (samples.shape[0] and len(self._terms.weights)):
+            yield np.tile(model.intercepts, (samples.shape[0], 1))
+            return
+        if model.kernel.type == "precomputed":
+            yield self._looked_up(samples)
+            return
+        samples = model.scaling.apply(samples) if model.scaling else samples
+        expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
+        if expansion is None or expansion.width != width:
+            vectors = _widened(model.vectors, width)
+            expansion = self._expansion = Expansion(model.kernel, vectors, self._terms, model.intercepts)
+        if isinstance(device, str):
+            comm, support = Communicator(), expansion.support
+            open_device = choose_device(device, comm, support.samples, 0, len(support) * samples.shape[0])
+            opened = open_device(threads or usable_threads(comm))
+        with opened if isinstance(device, str) else nullcontext(device) as chosen:
+            yield from expansion.batches(_widened(samples, width), chosen, memory)
+
+    def _looked_up(self, kernel_rows: Matrix) -> Array:
+        """A sample's feature number i is its kernel value with training row i."""
+        model, (functions, vectors, weights) = self.model, self._terms
+        serials = sparse.csr_array(model.vectors)[:, [0]].toarray()[:, 0].astype(np.int64)
+        if (last := serials.max()) - model.schema.first_index >= kernel_rows.shape[1]:
+            raise InputError(
+                f"the model needs each sample's kernel value with training row {last:,}, but these samples "
+                f"stop at {kernel_rows.shape[1] - 1 + model.schema.first_index:,}"
+            )
+        given = kernel_rows[:, serials - model.schema.first_index]
+        mixture = sparse.csr_array((weights, (functions, vectors)), (len(model.intercepts), len(serials)))
+        values: Array = (mixture @ (given.toarray() if sparse.issparse(given) else given).T).T
+        return values + model.intercepts
 
 
-def predicted_labels(model: Model, decisions: Vector) -> Vector:
-    labels: Vector = np.where(decisions > 0, model.labels[0], model.labels[-1])
-    return labels
-
-
-def _expand(model: Model, samples: Matrix, threads: int | None, device: DeviceName) -> Vector:
-    width = max(model.vectors.shape[1], samples.shape[1])
-    vectors, samples = _widened(model.vectors, width), _widened(samples, width)
-    values = expand(model.kernel, vectors, model.coefficients, model.intercept, samples, threads, device)
-    if not np.isfinite(values).all():
-        raise InputError("the kernel overflows on these samples; scale them as the training data was scaled")
+def unchanged(_: Model, values: Array) -> Array:
+    """The verdict that gives the decision values themselves."""
     return values
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from kubesvm.arrays import Vector
+
 
 class Dual:
     """One rank's variables of: minimise ½ βᵀKβ + linearᵀβ with lower ≤ β ≤ upper and each group's sum fixed.
@@ -33,3 +35,13 @@ class Dual:
             raise ValueError("a dual needs one of each value for every variable")
         if not ((self.lower <= self.start) & (self.start <= self.upper)).all():
             raise ValueError("a dual must start inside its box")
+
+
+def fill(values: Vector, bounds: Vector, amount: float) -> Vector:
+    """Move the first `values` to their `bounds`, until they have gone `amount` between them."""
+    room = np.abs(bounds - values)
+    left = amount - (room.cumsum() - room)
+    whole = left >= room - 1e-13 * amount
+    return np.where(
+        whole, bounds, values + np.sign(bounds - values) * np.where(left > 1e-13 * amount, left, 0)
+    )

@@ -4,11 +4,13 @@ import io
 from pathlib import Path
 
 from kubesvm.arrays import Vector
+from kubesvm.data.schema import Schema
 from kubesvm.data.storage import open_bytes, open_text, suffix
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.model.libsvm import check_libsvm_holds, read_libsvm, write_libsvm
 from kubesvm.model.npz import read_npz, write_npz
+from kubesvm.model.task import Multiclass
 from kubesvm.model.trained import Model
 
 
@@ -16,10 +18,12 @@ def _is_ours(location: str | Path) -> bool:
     return suffix(str(location)) == ".npz"
 
 
-def check_format_holds(path: Path, labels: Vector, scaled: bool) -> None:
+def check_format_holds(
+    path: Path, labels: Vector, multiclass: Multiclass, schema: Schema, scaled: bool
+) -> None:
     """Refuse, before training, a model that the format of `path` could not hold."""
     if not _is_ours(path):
-        check_libsvm_holds(labels, scaled)
+        check_libsvm_holds(labels, multiclass, schema, scaled)
 
 
 def encode_model(model: Model, path: Path) -> bytes:
@@ -39,4 +43,8 @@ def load_model(location: str) -> Model:
             model = read_libsvm(text.read(), name)
     if model.kernel.gamma < 0 or not 0 <= model.kernel.degree < 2**31:
         raise InputError(f"{name}: the kernel's gamma or degree is out of range")
+    if model.kernel.type == "precomputed" and model.coefficients.size:
+        serials = model.vectors[:, [0]].toarray()
+        if ((serials < 1) | (serials >= 2**31) | (serials % 1 > 0)).any():
+            raise InputError(f"{name}: a support vector of a precomputed kernel is not a row's number")
     return model

@@ -1,4 +1,4 @@
-"""LIBSVM's model text, for two-class models."""
+"""LIBSVM's model text."""
 
 import io
 import math
@@ -7,63 +7,76 @@ from typing import BinaryIO, TypeVar, cast, get_args
 
 import numpy as np
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset, format_number, format_svmlight, read_svmlight
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.model.trained import Model
+from kubesvm.model.task import CLASSIFIERS, MAX_CLASSES, Multiclass, TaskType
+from kubesvm.model.trained import Model, calibration_shape, layout_of
 
 T = TypeVar("T", str, int, float)
 
+_TASKS: dict[str, TaskType] = {task.replace("-", "_"): task for task in get_args(TaskType)}
 _PARAMETERS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),
     "rbf": ("gamma",),
     "sigmoid": ("gamma", "coef0"),
+    "precomputed": (),
 }
 _KEYS = {
-    "svm_type",
-    "kernel_type",
-    "degree",
-    "gamma",
-    "coef0",
-    "nr_class",
-    "total_sv",
-    "rho",
-    "label",
-    "nr_sv",
+    *("svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label"),
+    *("probA", "probB", "prob_density_marks", "nr_sv"),
 }
-_UNUSED_KEYS = {"probA", "probB", "prob_density_marks"}
 
 
-def check_libsvm_holds(labels: Vector, scaled: bool) -> None:
-    if scaled:
-        raise InputError("LIBSVM's model format cannot hold scaling; give the model a name ending in .npz")
-    for label in labels:
-        if label != int(label) or abs(label) >= 2**31:
-            raise InputError(
-                f"LIBSVM's model format holds only 32-bit whole labels, not {format_number(label)}; "
-                "give the model a name ending in .npz"
-            )
+def _calibration_keys(task: TaskType) -> tuple[str, ...]:
+    return (
+        ("probA", "probB")
+        if task in CLASSIFIERS
+        else ("prob_density_marks" if task == "one-class" else "probA",)
+    )
+
+
+def check_libsvm_holds(labels: Vector, multiclass: Multiclass, schema: Schema, scaled: bool) -> None:
+    odd = [label for label in labels if label != int(label) or abs(label) >= 2**31]
+    beyond = {
+        "cannot hold scaling": scaled,
+        "cannot hold labels that are words": schema.words,
+        "cannot hold the names of a table's columns": schema.columns,
+        "cannot hold one class against the rest": multiclass == "rest" and len(labels) > 2,
+        f"holds only 32-bit whole labels, not {format_number(odd[0] if odd else 0)}": odd,
+    }
+    for fault, applies in beyond.items():
+        if applies:
+            raise InputError(f"LIBSVM's model format {fault}; give the model a name ending in .npz")
 
 
 def write_libsvm(model: Model, stream: BinaryIO) -> None:
-    check_libsvm_holds(model.labels, model.scaling is not None)
-    kernel, classes = model.kernel, len(model.labels)
-    total, first = len(model.coefficients), int(np.count_nonzero(model.coefficients > 0))
+    check_libsvm_holds(model.labels, model.multiclass, model.schema, model.scaling is not None)
+    kernel, classifies, keys = model.kernel, model.task in CLASSIFIERS, _calibration_keys(model.task)
+    calibration = () if model.calibration is None else model.calibration.reshape(len(keys), -1)
     numbers: dict[str, Iterable[float]] = {
         **{name: [getattr(kernel, name)] for name in _PARAMETERS[kernel.type]},
-        "nr_class": [classes],
-        "total_sv": [total],
-        "rho": [-model.intercept][: classes - 1],
-        "label": model.labels + 0,  # turns −0 into 0
-        "nr_sv": [first, total - first][:classes],
+        "nr_class": [len(model.labels) if classifies else 2],
+        "total_sv": [model.coefficients.shape[1]],
+        "rho": -model.intercepts,
+        **({"label": model.labels + 0} if classifies else {}),  # turns −0 into 0
+        **dict(zip(keys, calibration, strict=False)),
+        **({"nr_sv": model.counts} if classifies else {}),
     }
     header = [" ".join([key, *map(format_number, values)]) for key, values in numbers.items()]
-    stream.write("\n".join(["svm_type c_svc", f"kernel_type {kernel.type}", *header, "SV\n"]).encode())
-    stream.writelines(
-        map(str.encode, format_svmlight(Dataset(model.vectors, model.coefficients, model.first_index)))
+    task = model.task.replace("-", "_")
+    stream.write("\n".join([f"svm_type {task}", f"kernel_type {kernel.type}", *header, "SV\n"]).encode())
+    if model.coefficients.size == 0:
+        return
+    first_index = 0 if kernel.type == "precomputed" else model.schema.first_index
+    lines = "".join(format_svmlight(Dataset(model.vectors, model.coefficients[-1], first_index))).splitlines(
+        True
     )
+    for others, line in zip(model.coefficients[:-1].T.tolist(), lines, strict=True):
+        stream.write(" ".join([*map(format_number, others), line]).encode())
 
 
 class _Header:
@@ -77,12 +90,15 @@ class _Header:
             if key == "SV":
                 self.length = number
                 return
-            if key and key not in _KEYS | _UNUSED_KEYS:
+            if key and key not in _KEYS:
                 raise InputError(
                     f"{name}:{number}: this is not a LIBSVM model: it has {key[:40]!r} in its header"
                 )
             self._lines[key] = number, words
         raise InputError(f"{name} is cut short, or is not a LIBSVM model: it has no SV line")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._lines
 
     def values(self, key: str, kind: Callable[[str], T], count: int) -> list[T]:
         if key not in self._lines:
@@ -112,10 +128,11 @@ def read_libsvm(text: str, name: str) -> Model:
     """LIBSVM matches features by their index, 0 included, so the model's columns count from 0."""
     stream = io.StringIO(text)
     header = _Header(stream, name)
-    if header.value("svm_type", str) not in ("c_svc", "nu_svc"):
-        raise header.fault("svm_type", "should be c_svc or nu_svc: this version only classifies")
-    if (classes := header.value("nr_class", int)) not in (1, 2):
-        raise header.fault("nr_class", f"is {classes}, but this version handles two classes")
+    if not (task := _TASKS.get(header.value("svm_type", str))):
+        raise header.fault("svm_type", f"should be one of {', '.join(_TASKS)}")
+    classes = header.value("nr_class", int) if task in CLASSIFIERS else 0
+    if task in CLASSIFIERS and not 1 <= classes <= MAX_CLASSES:
+        raise header.fault("nr_class", f"should be from 1 to {MAX_CLASSES}")
     if (kernel_type := header.value("kernel_type", str)) not in get_args(KernelType):
         raise header.fault("kernel_type", f"should be one of {', '.join(get_args(KernelType))}")
     used = _PARAMETERS[kernel_type]
@@ -125,16 +142,53 @@ def read_libsvm(text: str, name: str) -> Model:
         header.value("degree", int) if "degree" in used else Kernel.degree,
         header.value("coef0", _finite) if "coef0" in used else Kernel.coef0,
     )
-    labels = np.array(header.values("label", _finite, classes))
-    rho = sum(header.values("rho", _finite, classes - 1), 0.0)
-    total = header.value("total_sv", int)
-    if sum(header.values("nr_sv", int, classes)) != total:
+    (rows, functions), total = layout_of(classes, "pairs"), header.value("total_sv", int)
+    labels = np.array(header.values("label", _finite, classes) if classes else [])
+    intercepts = -np.array(header.values("rho", _finite, functions))
+    counts = header.values("nr_sv", int, classes) if classes else []
+    if classes and (min(counts) < 0 or sum(counts) != total):
         raise header.fault("nr_sv", f"does not add up to {total}")
-    support = read_svmlight(stream, name, first_index=0, first_line=header.length + 1)
-    if len(support.labels) != total:
-        raise header.fault(
-            "total_sv", f"is {total}, but the file holds {len(support.labels)} support vectors"
-        )
+    calibration, keys, shape = None, _calibration_keys(task), calibration_shape(task, functions)
+    if all(key in header for key in keys):
+        calibration = np.reshape([header.values(key, _finite, shape[-1]) for key in keys], shape)
+    coefficients, vectors = _read_vectors(stream, rows, name, header.length + 1)
+    if vectors.shape[0] != total:
+        raise header.fault("total_sv", f"is {total}, but the file holds {vectors.shape[0]} support vectors")
     if not text.endswith("\n"):
         raise InputError(f"{name} is cut short: its last line has no end")
-    return Model(kernel, support.samples, support.labels, -rho, labels, first_index=0)
+    return Model(
+        task,
+        kernel,
+        vectors,
+        coefficients,
+        intercepts,
+        labels,
+        np.array(counts, np.int64),
+        calibration=calibration,
+        schema=Schema(first_index=0),
+    )
+
+
+def _read_vectors(stream: io.StringIO, rows: int, name: str, first_line: int) -> tuple[Array, Matrix]:
+    """Each line has so many `rows` of coefficients, the last of which is read as its label."""
+    others: list[list[float]] = []
+    if rows > 1:
+        lines = []
+        for number, line in enumerate(stream, first_line):
+            *words, rest = line.split(None, rows - 1) or ["\n"]
+            lines.append(rest)
+            try:
+                if line.strip():
+                    others.append([_finite(word) for word, _ in zip(words, range(rows - 1), strict=True)])
+            except ValueError:
+                raise InputError(
+                    f"{name}:{number}: a support vector starts with {rows} finite numbers"
+                ) from None
+        stream = io.StringIO("".join(lines))
+    support = read_svmlight(stream, name, first_index=0, first_line=first_line)
+    if rows > 1 and len(others) != len(support.labels):
+        raise InputError(f"{name}: a support vector lacks its last coefficient")
+    coefficients = np.column_stack(
+        [np.reshape(others, (len(support.labels), max(0, rows - 1))), support.labels]
+    )
+    return np.ascontiguousarray(coefficients.T[:rows]), support.samples

@@ -2,7 +2,8 @@
 
 import zipfile
 from collections.abc import Mapping
-from typing import BinaryIO, Literal
+from dataclasses import fields
+from typing import Any, BinaryIO, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -10,11 +11,13 @@ from scipy import sparse
 
 from kubesvm.arrays import Array
 from kubesvm.data.scaling import Scaling
+from kubesvm.data.schema import Column, Schema
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.trained import Model
+from kubesvm.model.task import CLASSIFIERS, Multiclass, TaskType
+from kubesvm.model.trained import Model, calibration_shape, layout_of
 
-VERSION = 1
+VERSION = 2
 
 
 class _Stamp(BaseModel):
@@ -27,12 +30,20 @@ class _Stamp(BaseModel):
 
 
 class _Header(_Stamp):
-    task: Literal["c-svc"]
+    """Version 1 had none of the fields that have defaults, and held only two-class C-SVC."""
+
+    task: TaskType
     kernel: Kernel
     features: int = Field(ge=1, lt=2**31)
     first_index: Literal[0, 1]
     scaled: bool
     converged: bool
+    multiclass: Multiclass = "pairs"
+    calibrated: bool = False
+    columns: tuple[Column, ...] | None = None
+    label: str | None = None
+    words: tuple[str, ...] | None = None
+    width: int | None = Field(default=None, ge=1, lt=2**31)
 
 
 def write_npz(model: Model, stream: BinaryIO) -> None:
@@ -42,25 +53,29 @@ def write_npz(model: Model, stream: BinaryIO) -> None:
         {
             "format": "kubesvm-model",
             "version": VERSION,
-            "task": "c-svc",
+            "task": model.task,
             "kernel": model.kernel,
             "features": vectors.shape[1],
-            "first_index": model.first_index,
             "scaled": model.scaling is not None,
             "converged": model.converged,
+            "multiclass": model.multiclass,
+            "calibrated": model.calibration is not None,
+            **vars(model.schema),
         }
     )
-    scaling = vars(model.scaling) if model.scaling else {}
+    optional: dict[str, Any] = {} if model.calibration is None else {"calibration": model.calibration}
+    optional |= {f"scaling_{name}": x for name, x in vars(model.scaling).items()} if model.scaling else {}
     np.savez(
         stream,
         header=np.array(header.model_dump_json()),
         labels=model.labels.astype(np.float64),
-        coefficients=model.coefficients[None],
-        intercepts=np.array([model.intercept], np.float64),
+        counts=model.counts.astype(np.int64),
+        coefficients=model.coefficients,
+        intercepts=model.intercepts,
         vector_values=vectors.data.astype(np.float64, copy=False),
         vector_columns=vectors.indices.astype(np.int32, copy=False),
         vector_bounds=vectors.indptr.astype(np.int64, copy=False),
-        **{f"scaling_{name}": array for name, array in scaling.items()},
+        **optional,
     )
 
 
@@ -92,17 +107,31 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
         _require(np.isfinite(array).all(), f"{name} is not finite")
         return array
 
-    coefficients = take("coefficients", np.float64, 1, None)[0]
+    labels = take("labels", np.float64, None)
+    _require((len(labels) > 0) == (header.task in CLASSIFIERS), "labels has the wrong shape")
+    _require(header.multiclass == "pairs" or len(labels) > 2, "one against the rest needs three classes")
+    rows, functions = layout_of(len(labels), header.multiclass)
+    if header.version == 1:
+        _require(len(labels) in (1, 2), "labels has the wrong shape")
+        coefficients = take("coefficients", np.float64, 1, None)
+        intercepts = take("intercepts", np.float64, 1)
+        positive = np.count_nonzero(coefficients > 0)
+        counts = np.array([positive, coefficients.size - positive])[: len(labels)]
+    else:
+        coefficients = take("coefficients", np.float64, rows, None)
+        intercepts, counts = take("intercepts", np.float64, functions), take("counts", np.int64, len(labels))
+    total = coefficients.shape[1]
+    _require(
+        not len(labels) or (counts.min() >= 0 and sum(counts.tolist()) == total), "counts does not add up"
+    )
     values = take("vector_values", np.float64, None)
     columns = take("vector_columns", np.int32, len(values))
-    bounds = take("vector_bounds", np.int64, len(coefficients) + 1)
+    bounds = take("vector_bounds", np.int64, total + 1)
     ascending = (bounds[:-1] <= bounds[1:]).all()
     _require(bounds[0] == 0 and bounds[-1] == len(values) and ascending, "vector_bounds is out of order")
     _require(((columns >= 0) & (columns < header.features)).all(), "vector_columns is out of range")
-    vectors = sparse.csr_array((values, columns, bounds), shape=(len(coefficients), header.features))
+    vectors = sparse.csr_array((values, columns, bounds), shape=(total, header.features))
     _require(vectors.has_canonical_format, "vector_columns is out of order")
-    labels = take("labels", np.float64, None)
-    _require(len(labels) in (1, 2), "labels has the wrong shape")
     scaling = None
     if header.scaled:
         scaling = Scaling(
@@ -112,9 +141,25 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
         )
         _require((scaling.columns[:-1] < scaling.columns[1:]).all(), "scaling_columns is out of order")
         _require((scaling.spread > 0).all(), "scaling_spread is not positive")
-    intercept = float(take("intercepts", np.float64, 1)[0])
+    calibration = None
+    if header.calibrated:
+        calibration = take("calibration", np.float64, *calibration_shape(header.task, functions))
+    if header.words is not None:
+        _require(np.isin(labels, np.arange(len(header.words))).all(), "a label has no word")
+    schema = Schema(**{field.name: getattr(header, field.name) for field in fields(Schema)})
     return Model(
-        header.kernel, vectors, coefficients, intercept, labels, header.first_index, scaling, header.converged
+        header.task,
+        header.kernel,
+        vectors,
+        coefficients,
+        intercepts,
+        labels,
+        counts,
+        header.multiclass,
+        calibration,
+        schema,
+        scaling,
+        header.converged,
     )
 
 

@@ -10,6 +10,8 @@ Multiclass: TypeAlias = Literal["pairs", "rest"]
 CLASSIFIERS: tuple[TaskType, ...] = ("c-svc", "nu-svc")
 REGRESSORS: tuple[TaskType, ...] = ("epsilon-svr", "nu-svr")
 MAX_CLASSES = 2000
+MAX_CELLS = 10_000
+"""In the grid of a search."""
 
 
 @dataclass(frozen=True)
@@ -20,3 +22,11 @@ class Task:
     epsilon: float = 0.1
     multiclass: Multiclass = "pairs"
     probability: bool = False
+
+
+Metric: TypeAlias = Literal[
+    "accuracy", "balanced-accuracy", "precision", "recall", "f1", "auc", "mse", "mae", "r2"
+]
+REGRESSION_METRICS: tuple[Metric, ...] = ("mse", "mae", "r2")
+LOSSES: tuple[Metric, ...] = ("mse", "mae")
+"""Those that are better when lower."""

@@ -1,24 +1,81 @@
 """The trained model, as data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from kubesvm.arrays import Matrix, Vector
+import numpy as np
+
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data.scaling import Scaling
+from kubesvm.data.schema import Schema
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import CLASSIFIERS, Multiclass, TaskType
+
+MARKS = 10
+
+
+class Terms(NamedTuple):
+    """The coefficients that are not zero, each with its function and its support vector."""
+
+    functions: Indices
+    vectors: Indices
+    weights: Vector
 
 
 @dataclass(frozen=True)
 class Model:
-    """The function f(x) = Σ coefficients[i] K(vectors[i], x) + intercept, of x after `scaling`."""
+    """Functions f(x) = Σ coefficient · K(vector, x) + intercept, of x after `scaling`.
 
+    With `pairs` there is one for each two classes a < b, in the order of `class_pairs`, and it is positive
+    for a. With `rest`, which needs three classes, there is one for each class. Other tasks have one.
+    """
+
+    task: TaskType
     kernel: Kernel
     vectors: Matrix
-    """The support vectors, scaled: those of `labels[0]` first, as in LIBSVM."""
-    coefficients: Vector
-    intercept: float
-    labels: Vector
-    """The first is predicted where f(x) > 0, and the last elsewhere. LIBSVM's files may have only one."""
-    first_index: int = 1
-    """The index, in a data file, of the first feature."""
+    """The support vectors, scaled. Each is stored once, and they stand class by class."""
+    coefficients: Array
+    """A column for each vector, and a row for each function. Pairs are laid out as in LIBSVM: a vector has a
+    row for each class other than its own."""
+    intercepts: Vector
+    labels: Vector = field(default_factory=lambda: np.empty(0))
+    """Each class's. Only classifiers have any, and LIBSVM's files may have only one."""
+    counts: Indices = field(default_factory=lambda: np.empty(0, np.int64))
+    """How many vectors each class has."""
+    multiclass: Multiclass = "pairs"
+    calibration: Array | None = None
+    """For probabilities. A classifier's has the slope of each function's sigmoid and, below, its offset.
+    A regressor's is the scale of its Laplace errors. One class has ten marks in its decision values."""
+    schema: Schema = field(default_factory=Schema)
     scaling: Scaling | None = None
     converged: bool = True
+
+    @property
+    def by_pairs(self) -> bool:
+        return len(self.labels) > 0 and self.multiclass == "pairs"
+
+    def terms(self) -> Terms:
+        rows, vectors = np.nonzero(self.coefficients)
+        weights = self.coefficients[rows, vectors]
+        if self.by_pairs:
+            own = np.repeat(np.arange(len(self.labels)), self.counts)[vectors]
+            first, second = np.minimum(own, rows), np.maximum(own, rows + 1)
+            rows = first * (2 * len(self.labels) - first - 3) // 2 + second - 1
+        return Terms(rows, vectors, weights)
+
+
+def layout_of(classes: int, multiclass: Multiclass) -> tuple[int, int]:
+    """Return the rows of a model's coefficients, and its functions."""
+    if classes == 0 or multiclass == "rest":
+        return max(1, classes), max(1, classes)
+    return classes - 1, classes * (classes - 1) // 2
+
+
+def calibration_shape(task: TaskType, functions: int) -> tuple[int, ...]:
+    return (2, functions) if task in CLASSIFIERS else (MARKS,) if task == "one-class" else (1,)
+
+
+def class_pairs(classes: int) -> tuple[Indices, Indices]:
+    """Return the first and the second class of (0, 1), (0, 2), ..., (1, 2), ..."""
+    first, second = np.nonzero(np.arange(classes)[:, None] < np.arange(classes))
+    return first, second

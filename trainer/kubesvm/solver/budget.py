@@ -25,15 +25,19 @@ class Budget:
     """Samples that it could take over from other ranks."""
 
     @classmethod
+    def alone(cls, data: int, settings: Settings, world: Communicator) -> "Budget":
+        """Return that of a rank which holds so much `data`, and solves by itself."""
+        if settings.cache_mb is None:
+            return cls(default_cache_bytes(world, data), math.inf)
+        return cls(int(settings.cache_mb * 2**20), settings.cache_mb * 2**20)
+
+    @classmethod
     def of(cls, shard: Shard, profile: Profile, settings: Settings, comm: Communicator) -> "Budget":
-        data, limit = (
-            bytes_of(shard.samples),
-            math.inf if settings.cache_mb is None else settings.cache_mb * 2**20,
-        )
-        default = default_cache_bytes(comm, data)
-        cache = default if settings.cache_mb is None else int(limit)
+        data = bytes_of(shard.samples)
+        whole = cls.alone(data, settings, comm)
         if comm.size == 1:
-            return cls(cache, limit)
+            return whole
+        cache, limit, default = whole.cache_bytes, whole.cache_limit, default_cache_bytes(comm, data)
         # Taking rows over copies those held once more. A cache that was set too large does not count in full.
         left = usable_bytes(comm) - (COPIES + 1) * data - min(cache, default)
         store, row = min(cache // _STORE_PART, 2**30), profile.row_bytes + 100

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from kubesvm.arrays import Indices, Vector
 
 
@@ -21,6 +23,16 @@ class Snapshot:
     """K @ base, for each row of the whole data set."""
     rounds: int
     precision: Literal["float32", "float64"]
+
+    def pack(self) -> Vector:
+        header = len(self.rows), self.rounds, self.precision == "float64"
+        return np.concatenate([header, self.rows, self.beta, self.base, self.sums])
+
+    @classmethod
+    def unpack(cls, packed: Vector) -> "Snapshot":
+        count, rounds, exact = map(int, packed[:3])
+        rows, beta, base, sums = np.split(packed[3:], count * np.arange(1, 4))
+        return cls(rows.astype(np.int64), beta, base, sums, rounds, "float64" if exact else "float32")
 
 
 @dataclass(frozen=True)

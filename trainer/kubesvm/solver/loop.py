@@ -1,15 +1,16 @@
 """Solve a dual: set up a back end, search, and check the answer in float64 before calling it converged."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass, field
 
 import numpy as np
 
+from kubesvm.arrays import Indices
 from kubesvm.backends.backend import Backend
-from kubesvm.backends.devices import open_device
+from kubesvm.backends.devices import choose_device
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.profile import Profile
-from kubesvm.backends.samples import Dense, Rows
+from kubesvm.backends.samples import Dense, Rows, every_row
 from kubesvm.backends.variables import Variables
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
@@ -23,7 +24,7 @@ from kubesvm.solver.checkpointing import Checkpointing
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.level import Level, State
 from kubesvm.solver.migration import Rebalancer
-from kubesvm.solver.policy import choose_policy
+from kubesvm.solver.policy import FLOAT32_TOLERANCE, choose_policy
 from kubesvm.solver.roll import Stopwatch
 from kubesvm.solver.search import Search
 from kubesvm.solver.settings import Settings
@@ -31,12 +32,11 @@ from kubesvm.solver.snapshot import Keeper
 from kubesvm.solver.solution import Ending, Solution
 from kubesvm.solver.store import Store
 from kubesvm.solver.summary import summarise
-from kubesvm.solver.twins import merge_twins, unite_twins
+from kubesvm.solver.twins import first_equal, merge_twins, unite_twins
 from kubesvm.solver.working_set import Margins
 from kubesvm.telemetry.record import Telemetry
 
 _EXACT_UP_TO, _EXACT_WIDTH = 512, 4096  # rows and features on which float32 would save nothing
-_FLOAT32_TOLERANCE = 1e-5  # the least that float32 is tried for
 _MENDABLE = 20  # tolerances of error, past which float32 is given up
 
 
@@ -49,50 +49,84 @@ def solve(
     telemetry: Telemetry,
     checkpointing: Checkpointing | None = None,
 ) -> Solution:
-    """Every rank calls this with its own variables and samples. Rank 0 gets the support vectors."""
-    links = first_links(comm)
+    """Every rank calls this with its own variables and samples."""
+    first_links(comm)
     telemetry.watch(comm.traffic)
     dual, shard, keys = unite_twins(dual, shard, comm)
-    telemetry.rows = len(shard.rows)
-    merged = merge_twins(dual, shard.samples, keys)
+    telemetry.rows, first = len(shard.rows), first_equal(shard.samples, keys)
     samples, _ = arrange(shard.samples, kernel, comm)
     profile = Profile.of(samples, comm)
-    telemetry.dear_kernel = profile.dear
-    budget = Budget.of(shard, profile, settings, comm)
-    own = dual.groups.max(initial=0) + 1, shard.rows.max(initial=-1) + 1, len(merged.dual.linear)
-    groups, ends, counts, stores = comm.stack(np.array([*own, budget.store_rows])).astype(np.int64).T
-    group_count, rows_in_all = int(groups.max()), int(ends.max())
-    policy = choose_policy(settings, profile, int(counts.sum()), group_count)
-
-    columns = Rows(samples, merged.distinct)
-    variables = Variables.of(merged.dual, columns, shard.rows[merged.distinct], group_count)
-    keeper = Keeper(checkpointing, merged, shard.rows, rows_in_all, comm)
-    rounds, was_exact = keeper.resume(variables)
-    if comm.size > 1:  # ranks give up their last columns, which must be a fair sample
-        variables = variables.of_columns(np.random.default_rng(settings.seed).permutation(len(columns)))
-    wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
-    exact = was_exact or (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < _FLOAT32_TOLERANCE
-    state = State(Margins(*np.zeros((2, group_count))), rounds)
-
+    budget, rows_in_all = Budget.of(shard, profile, settings, comm), comm.total(np.array(len(first)))
     telemetry.threads = settings.threads or usable_threads(comm)
-    with open_device(
-        settings.device, telemetry.threads, comm, samples, len(columns), rows_in_all**2
-    ) as device:
-        engine, telemetry.device = Engine(kernel, profile, device), device.name
+    open_device = choose_device(settings.device, comm, samples, len(first), float(rows_in_all) ** 2)
+    with open_device(telemetry.threads) as device:
+        loop = Loop(
+            every_row(samples), shard.rows, first, Engine(kernel, profile, device), budget, comm, telemetry
+        )
+        return loop.solve(dual, settings, checkpointing)
+
+
+@dataclass
+class Loop:
+    """Solves duals over the same rows. On one rank, each finds the kernel rows that the last one cached."""
+
+    rows: Rows
+    ids: Indices
+    """Each row's place among those of all ranks."""
+    first: Indices
+    """Each row's first equal on this rank."""
+    engine: Engine
+    budget: Budget
+    comm: Communicator
+    telemetry: Telemetry
+    _backend: Backend | None = field(default=None, init=False)
+
+    def solve(self, dual: Dual, settings: Settings, checkpointing: Checkpointing | None) -> Solution:
+        comm, engine, telemetry, samples = self.comm, self.engine, self.telemetry, self.rows.samples
+        telemetry.dear_kernel, telemetry.device = engine.profile.dear, engine.device.name
+        merged = merge_twins(dual, self.first)
+        own = dual.groups.max(initial=0) + 1, len(self.ids), len(merged.dual.linear), self.budget.store_rows
+        groups, held, counts, stores = comm.stack(np.array(own)).astype(np.int64).T
+        group_count, rows_in_all = int(groups.max()), int(held.sum())
+        policy = choose_policy(settings, engine.profile, int(counts.sum()), group_count)
+
+        columns = self.rows[merged.distinct]
+        variables = Variables.of(merged.dual, columns, self.ids[merged.distinct], group_count)
+        keeper = Keeper(checkpointing, merged, self.ids, rows_in_all, comm)
+        rounds, was_exact = keeper.resume(variables)
+        if comm.size > 1:  # ranks give up their last columns, which must be a fair sample
+            variables = variables.of_columns(np.random.default_rng(settings.seed).permutation(len(columns)))
+        wide = isinstance(samples, Dense) and len(samples.centre) > _EXACT_WIDTH
+        exact = (
+            was_exact or (rows_in_all <= _EXACT_UP_TO and not wide) or settings.tolerance < FLOAT32_TOLERANCE
+        )
         if engine.arithmetic(samples, exact).precision == "float64" and not was_exact:
             variables.forget_gradient()  # which a snapshot may have brought in float32
-        start = partial(engine.start, rows_in_all=rows_in_all, budget=budget, telemetry=telemetry)
-        level = Level(start(variables, exact), links, Store(comm, int(stores.min()), rows_in_all), rank_0=0)
-        level.spare, level.behind = int(min(budget.spare_rows, device.room(samples))), True
+
+        def start(variables: Variables, exact: bool) -> Backend:
+            if self._backend and self._backend.arithmetic == engine.arithmetic(samples, exact):
+                self._backend.adopt(variables)
+                return self._backend
+            self._backend = None
+            backend = engine.start(variables, exact, rows_in_all, self.budget, telemetry)
+            self._backend = backend if comm.size == 1 else None
+            return backend
+
+        state, store = (
+            State(Margins(*np.zeros((2, group_count))), rounds),
+            Store(comm, int(stores.min()), rows_in_all),
+        )
+        level = Level(start(variables, exact), first_links(comm), store, rank_0=0)
+        level.spare, level.behind = int(min(self.budget.spare_rows, engine.device.room(samples))), True
         level.muster(counts.astype(np.float64), int(np.argmax(2 * counts >= counts.max())))
         telemetry.lap("prepare")
 
         rebalance, stopwatch = Rebalancer(engine, policy, level, telemetry), Stopwatch(telemetry, comm)
         search = Search(policy, settings, state, keeper, rebalance, stopwatch, telemetry)
         ending = _converge(search, level, state, start, settings, telemetry)
-        solution = summarise(level, state, ending, merged, shard, policy, telemetry)
-    telemetry.lap("prepare")
-    return solution
+        solution = summarise(level, state, ending, merged, keeper, telemetry)
+        telemetry.lap("prepare")
+        return solution
 
 
 def _converge(

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 from kubesvm.arrays import Vector
 from kubesvm.backends.base import Method
@@ -22,6 +21,8 @@ RESTORE_REDUCTION = 0.005
 """Variables come back when the gap has fallen to this share of what it was when they left."""
 FIRST_PATIENCE = 6
 """Passes over the live variables with no new low in the gap, after which rounding is suspected."""
+FLOAT32_TOLERANCE = 1e-5
+"""The least tolerance that float32 is tried for."""
 ROWS_A_MESSAGE = 1008
 """Changes that are added to a lagging gradient between two roll calls."""
 
@@ -41,10 +42,6 @@ class Policy:
     iterations: int
     round_limit: int
     profile: Profile
-
-    @property
-    def algorithm(self) -> Literal["smo", "pgpdt"]:
-        return "smo" if self.method == "smo" else "pgpdt"
 
     def spreads_block(self, links: Links) -> bool:
         """Whether each rank should supply its columns of a block, from its cache where it can."""
@@ -75,7 +72,7 @@ class Policy:
 
 def choose_policy(settings: Settings, profile: Profile, count: int, group_count: int) -> Policy:
     """`count` is the number of variables on all ranks."""
-    method: Method = settings.projection if settings.algorithm == "pgpdt" else "smo"
+    method: Method = settings.projection if settings.chosen_algorithm == "pgpdt" else "smo"
     fewest = 2 * group_count  # a pair from each group
     automatic = max(_DEAR_SIZE if profile.dear else _CHEAP_SIZE, settings.entering or 0)
     size = max(fewest, settings.working_set or automatic)

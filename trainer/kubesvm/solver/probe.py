@@ -6,7 +6,7 @@ import numpy as np
 
 from kubesvm.arrays import Matrix, Vector
 from kubesvm.backends.base import PADDING
-from kubesvm.backends.devices import open_device
+from kubesvm.backends.devices import choose_device
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Rows, every_row
@@ -45,9 +45,8 @@ def first_shares(some: Matrix, rows: float | None, settings: Settings, comm: Com
     profile, links = Profile.of(samples, comm), first_links(comm)
     row_bytes = max(profile.row_bytes, bytes_of(some) / some.shape[0])
     rows, policy = max(1, rows or _UNKNOWN_ROWS), choose_policy(settings, profile, 0, 1)
-    with open_device(
-        settings.device, settings.threads or usable_threads(comm), comm, samples, 0, rows**2
-    ) as device:
+    open_device = choose_device(settings.device, comm, samples, 0, rows**2)
+    with open_device(settings.threads or usable_threads(comm)) as device:
         limit = min(usable_bytes(comm) / (COPIES * (row_bytes + 100)), device.room(samples))
         load = estimate_load(
             Engine(kernel, profile, device), every_row(samples), rows, limit, policy, comm, links

@@ -39,3 +39,7 @@ class Settings:
     """Seconds of training."""
     seed: int = 0
     """Not negative."""
+
+    @property
+    def chosen_algorithm(self) -> Literal["smo", "pgpdt"]:
+        return "pgpdt" if self.algorithm == "pgpdt" else "smo"

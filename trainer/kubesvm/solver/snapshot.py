@@ -48,18 +48,27 @@ class Keeper:
         more = (variables.base, variables.sums[variables.column]) if top else ()
         return level.homeward(beta, *more)[:2]
 
+    def gather(self, *facts: Vector, everywhere: bool) -> tuple[Indices, Vector, Vector]:
+        """Undo the merging of some points, and then of the sums. Give them to rank 0, or to all.
+
+        Return each variable's row, ascending, its value at each point, and each row's sum.
+        """
+        merged, comm = self._merged, self._comm
+        table = np.array([self._rows, *map(merged.split, facts[:-1]), facts[-1][merged.into]])
+        route = Route.to_all(comm, table.shape[1])
+        table = (route if everywhere else Route.to_one(comm, route.received)).carry(table.T).T
+        table = np.ascontiguousarray(table[:, np.argsort(table[0], kind="stable")])
+        rows, sums = table[0].astype(np.int64), np.zeros(self._rows_in_all)
+        sums[rows] = table[-1]
+        return rows, table[1:-1], sums
+
     def save(self, news: News, top: Level, rounds: int, stop: bool) -> None:
         assert self._checkpointing
-        merged, comm = self._merged, self._comm
-        beta, base, sums = news[1][:, np.argsort(news[0])]
-        own = np.array([self._rows, merged.split(beta), merged.split(base), sums[merged.into]]).T
-        table = Route.to_one(comm, Route.to_all(comm, len(own)).received).carry(own).T
+        comm = self._comm
+        rows, (beta, base), sums = self.gather(*news[1][:, np.argsort(news[0])], everywhere=False)
         if comm.rank == 0:
-            rows, beta, base, sums = np.ascontiguousarray(table[:, np.argsort(table[0], kind="stable")])
-            rows, by_row = rows.astype(np.int64), np.zeros(self._rows_in_all)
-            by_row[rows] = sums
             self._checkpointing.save(
-                Snapshot(rows, beta, base, by_row, rounds, top.backend.arithmetic.precision)
+                Snapshot(rows, beta, base, sums, rounds, top.backend.arithmetic.precision)
             )
         if stop:
             comm.broadcast(np.zeros(1))  # no rank leaves before the snapshot is safe
@@ -83,15 +92,19 @@ class Keeper:
         if snapshot:
             table[:] = snapshot.rows, snapshot.beta, snapshot.base, snapshot.sums[snapshot.rows]
         comm.broadcast(table)
-
-        # The variables of one row stand in the order that the dual gave them.
-        order = np.argsort(self._rows, kind="stable")
-        rows, places = self._rows[order], np.empty_like(order)
-        places[order] = table[0].searchsorted(rows) + np.arange(len(rows)) - rows.searchsorted(rows)
-        found, beta, base, sums = table[:, np.minimum(places, count - 1)]
-        if comm.total(np.array([len(rows), (found != self._rows).sum()])).tolist() != [count, 0]:
+        if not np.array_equal(table[0], self._rows):
+            table = table[:, self._places(table[0])]
+        found, beta, base, sums = table
+        if comm.total(np.array([len(found), (found != self._rows).sum()])).tolist() != [count, 0]:
             raise ValueError("the snapshot is of another problem")
-        beta, variables.base[:] = (merged.join(values) for values in (beta, base))
-        variables.move(np.arange(len(variables)), beta)
+        variables.base[:] = merged.join(base)
+        variables.move(np.arange(len(variables)), merged.join_in_box(beta))
         variables.sums[variables.column[merged.into]] = sums
         return rounds, bool(exact)
+
+    def _places(self, all_rows: Vector) -> Indices:
+        """The variables of one row stand in the order that the dual gave them."""
+        order = np.argsort(self._rows, kind="stable")
+        rows, places = self._rows[order], np.empty_like(order)
+        places[order] = all_rows.searchsorted(rows) + np.arange(len(rows)) - rows.searchsorted(rows)
+        return np.minimum(places, len(all_rows) - 1)

@@ -44,12 +44,15 @@ class Merged:
 
     def join(self, beta: Vector) -> Vector:
         """Return the merged variables, given the original ones."""
-        return np.clip(np.bincount(self.into, beta, len(self.dual.start)), self.dual.lower, self.dual.upper)
+        return np.bincount(self.into, beta, len(self.dual.start)).astype(np.float64, copy=False)
+
+    def join_in_box(self, beta: Vector) -> Vector:
+        return np.clip(self.join(beta), self.dual.lower, self.dual.upper)
 
 
 def unite_twins(dual: Dual, shard: Shard, comm: Communicator) -> tuple[Dual, Shard, Vector]:
     """Bring rows that look equal to one rank, if that saves enough. Return each row's key too."""
-    keys = _keys(shard.samples)
+    keys = row_keys(shard.samples)
     held = Route.to_all(comm, len(keys)).received
     if np.count_nonzero(held) < 2:
         return dual, shard, keys
@@ -102,8 +105,8 @@ def _scrambled(keys: Vector) -> Indices:
     return ((bits ^ (bits >> np.uint64(32))) * _MIXER >> np.uint64(32)).astype(np.int64)
 
 
-def merge_twins(dual: Dual, samples: Matrix, keys: Vector) -> Merged:
-    first = _first_equal(samples, keys)
+def merge_twins(dual: Dual, first: Indices) -> Merged:
+    """`first` is as `first_equal` gives it."""
     distinct = np.flatnonzero(first == np.arange(len(first)))
     if len(distinct) == len(first):
         return Merged(dual, distinct, dual, np.arange(len(dual.linear)))
@@ -117,7 +120,7 @@ def merge_twins(dual: Dual, samples: Matrix, keys: Vector) -> Merged:
     return Merged(Dual(linear, lower, upper, rows, groups, start), distinct, dual, into)
 
 
-def _keys(samples: Matrix) -> Vector:
+def row_keys(samples: Matrix) -> Vector:
     """Return a random projection, which is the same for equal rows."""
     if scipy.sparse.issparse(samples):
         keys = np.empty(samples.shape[0])
@@ -142,7 +145,7 @@ def _sparse_keys(starts: Indices, halves: Array, values: Vector, step: int, keys
         keys[row] = key
 
 
-def _first_equal(samples: Matrix, keys: Vector) -> Indices:
+def first_equal(samples: Matrix, keys: Vector) -> Indices:
     """Return each row's first equal. Its key finds it, and a comparison confirms it."""
     _, leaders, which = np.unique(keys, return_index=True, return_inverse=True)
     first = leaders[which]

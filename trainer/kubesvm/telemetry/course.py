@@ -10,14 +10,19 @@ MOST_POINTS = 200
 
 
 class Completion:
-    """`done` goes from 0 to 1 as the gap falls to the tolerance, on a log scale. It never falls."""
+    """`done` goes from 0 to 1 as the gap falls to the tolerance, on a log scale, or as problems end.
+
+    It never falls.
+    """
 
     def __init__(self, tolerance: float) -> None:
         self.tolerance = tolerance
         self._widest = self.done = 0.0
 
-    def note(self, gap: float) -> None:
-        if self.tolerance < gap < math.inf:
+    def note(self, progress: Progress) -> None:
+        if progress.done is not None:
+            self.done = max(self.done, progress.done)
+        elif self.tolerance < (gap := progress.gap) < math.inf:
             left = math.log(gap) - math.log(self.tolerance)
             self._widest = max(self._widest, left, sys.float_info.min)
             self.done = max(self.done, 1 - left / self._widest)
@@ -34,7 +39,7 @@ class Course:
         self._seen, self._stride = 0, 1
 
     def note(self, progress: Progress) -> None:
-        self.completion.note(progress.gap)
+        self.completion.note(progress)
         before, self.latest = self.latest, progress
         if (before and before.round == progress.round) or not math.isfinite(
             progress.gap + progress.objective
@@ -47,7 +52,7 @@ class Course:
         self._seen += 1
 
     def finish(self, last: Progress, converged: bool) -> None:
-        self.completion.note(last.gap)
+        self.completion.note(last)
         if converged:
             self.completion.done = 1.0
         self.latest = last

@@ -21,6 +21,8 @@ def printable(text: str) -> str:
 
 
 def _describe(progress: Progress) -> str:
+    if progress.done is not None:
+        return f"round {progress.round:,}, {progress.done:.0%} of the problems solved"
     return f"round {progress.round:,}, gap {progress.gap:.3g}, objective {progress.objective:.7g}"
 
 
@@ -78,7 +80,7 @@ class _Bar(Display):
         self._view.console.out(printable(text), highlight=False)
 
     def show(self, progress: Progress) -> None:
-        self._completion.note(progress.gap)
+        self._completion.note(progress)
         self._view.update(
             self._task, description=_describe(progress), completed=self._completion.done, total=1
         )

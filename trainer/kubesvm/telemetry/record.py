@@ -23,6 +23,8 @@ class Progress:
     """Variables that shrinking has not set aside."""
     support_vectors: int
     """Variables that are not zero, on all ranks. Repeated rows, being merged, count once."""
+    done: float | None = None
+    """Where there are several problems, the part of them that is solved. The rest is of one under way."""
 
 
 class Messages(Protocol):
@@ -70,6 +72,17 @@ class Telemetry:
             seconds["communication"] += moving
             seconds["waiting"] += waiting
         seconds[phase] += spent
+
+    def follow(self, before: "Telemetry", workers: "list[Telemetry]") -> None:
+        """Be `before`, plus what some workers have done side by side since. Their time counts as its mean."""
+        for name in "kernel_evaluations", "cache_hits", "cache_misses":
+            setattr(self, name, sum(getattr(record, name) for record in (before, *workers)))
+        for name in "cache_bytes", "cache_limit_bytes":
+            setattr(self, name, max(getattr(before, name), sum(getattr(worker, name) for worker in workers)))
+        for phase, seconds in before.seconds.items():
+            self.seconds[phase] = seconds + sum(worker.seconds[phase] for worker in workers) / len(workers)
+        self.dear_kernel = any(record.dear_kernel for record in (before, *workers))
+        self._mark = perf_counter()
 
     def running_seconds(self) -> dict[Phase, float]:
         """Return `seconds` with the load or the wait that is under way, either of which can last minutes.

@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import Multiplier, Subproblem, padded
+from kubesvm.backends.base import Mixture, Multiplier, Subproblem, padded
 from kubesvm.backends.cpu.inner import solve_block
 from kubesvm.backends.cpu.lists import Source, rare_products, to_distances
 from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table
 from kubesvm.backends.cpu.scan import CpuGradient
 from kubesvm.backends.cpu.sweep import Outputs, sweep_dense, sweep_sparse
-from kubesvm.backends.cpu.tables import complete_block, cut_rows, sweep_stored
+from kubesvm.backends.cpu.tables import combine_rows, complete_block, cut_rows, sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.formula import formula
 from kubesvm.backends.precision import Arithmetic
@@ -107,6 +107,12 @@ class CpuEvaluator:
         for part in self._parts(samples):
             self.add(rows, weights, self.columns(samples[part]), sums[part])
         return sums[: len(samples)]
+
+    def combine(self, table: Array, mixture: Mixture, sums: Vector) -> None:
+        lists = mixture._replace(weights=mixture.weights.astype(self.dtype))
+        self.team.run(len(mixture.slots) * sums.shape[1] / 4, combine_rows, table, *lists, sums)
+        if self._formula.offset:
+            sums[mixture.targets] += self._formula.offset * mixture.totals[:, None]
 
     def tabulate(self, rows: Rows, columns: Rows, table: Array) -> None:
         count, size = table.shape

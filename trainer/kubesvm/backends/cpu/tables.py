@@ -10,6 +10,7 @@ from kubesvm.jit import compiled, inlined
 
 _BYTES = 4 * REGISTER
 _SPAN = 2048  # columns whose sums stay in the first-level cache while stored rows stream past
+_STRETCH = 2 * TILE  # columns of a table that stay in the second-level cache while they are combined
 _AHEAD = 64  # entries between a prefetch and its use
 
 
@@ -37,6 +38,25 @@ def sweep_stored(work: Work, table: Array, slots: Indices, weights: Array, sums:
         add_rows(
             rows, table.shape[1], pointer(slots), pointer(weights), len(slots), width, pointer(sums) + at
         )
+
+
+@compiled
+def combine_rows(
+    work: Work, table: Array, targets: Indices, starts: Indices, slots: Indices, weights: Array, sums: Vector
+) -> None:
+    """Add a `Mixture` of the table's rows to `sums`, a stretch of columns at a time."""
+    size = sums.shape[1]
+    while True:
+        at = claim(work) * _STRETCH
+        if at >= size:
+            return
+        for f in range(len(targets)):
+            some, count = (
+                (pointer(slots) + starts[f], pointer(weights) + starts[f]),
+                starts[f + 1] - starts[f],
+            )
+            out = pointer(sums) + (targets[f] * size + at)
+            add_rows(pointer(table) + at, table.shape[1], *some, count, min(_STRETCH, size - at), out)
 
 
 @compiled

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.base import Multiplier, Stored, Subproblem
+from kubesvm.backends.base import Mixture, Multiplier, Stored, Subproblem
 from kubesvm.backends.cpu.inner import solve_block
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.cuda import gpu, kernels
@@ -145,6 +145,12 @@ class CudaEvaluator:
         for part in self._parts(samples):
             self.add(rows, weights, self._columns(samples[part]), sums[part])
         return gpu.download(sums)
+
+    def combine(self, table: Stored, mixture: Mixture, sums: Stored) -> None:
+        weights = np.zeros((len(mixture.targets), len(table)), self.dtype)
+        weights[np.repeat(np.arange(len(weights)), np.diff(mixture.starts)), mixture.slots] = mixture.weights
+        offsets = gpu.upload(self._formula.offset * mixture.totals[:, None])
+        sums[gpu.upload(mixture.targets)] += gpu.upload(weights).dot(table) + offsets
 
     def tabulate(self, rows: Rows, columns: Rows, table: Stored) -> None:
         weights, slots, unused = (

@@ -1,0 +1,115 @@
+"""The parts of the manifest that say what to train. Like the rest, they import nothing numeric."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, field_validator
+
+from kubesvm.job.section import Rule, Section
+from kubesvm.model.kernel import Kernel, KernelType
+from kubesvm.model.task import MAX_CLASSES, Metric, Multiclass, Task, TaskType
+
+MAX_DEGREE = 1000
+MAX_FOLDS = 100_000
+_AXIS = Field(min_length=1, max_length=1000)
+
+_Positive = Annotated[float, Field(gt=0)]
+_Nu = Annotated[float, Field(gt=0, le=1)]
+_Epsilon = Annotated[float, Field(ge=0)]
+_Degree = Annotated[int, Field(ge=0, le=MAX_DEGREE)]
+
+
+class KernelSpec(Section):
+    type: KernelType = Field(
+        default="rbf",
+        description="linear: x·z. polynomial: (gamma x·z + coef0)^degree. rbf: exp(-gamma |x - z|²). "
+        "sigmoid: tanh(gamma x·z + coef0). precomputed: the data's features are its kernel values.",
+    )
+    gamma: _Positive | None = Field(
+        default=None, description="The kernel's scale. By default, 1 over the number of features."
+    )
+    degree: _Degree = Field(default=3, description="The degree of the polynomial kernel.")
+    coef0: float = Field(default=0.0, description="The constant in the polynomial and sigmoid kernels.")
+
+    def kernel(self, features: int) -> Kernel:
+        return Kernel(self.type, self.gamma or 1 / features, self.degree, self.coef0)
+
+
+class ModelSpec(Section):
+    type: TaskType = Field(
+        default=Task.type,
+        description="The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount, and "
+        "one-class finds outliers.",
+    )
+    c: _Positive = Field(
+        default=Task.c, description="The cost of a margin violation, in c-svc and in regression."
+    )
+    nu: _Nu = Field(
+        default=Task.nu,
+        description="In nu-svc, nu-svr and one-class: at least this share of the samples become support "
+        "vectors, and at most this share violate the margin.",
+    )
+    epsilon: _Epsilon = Field(
+        default=Task.epsilon, description="In epsilon-svr, the error that costs nothing."
+    )
+    kernel: KernelSpec = Field(default_factory=KernelSpec, description="The kernel function.")
+    multiclass: Multiclass = Field(
+        default=Task.multiclass,
+        description="With three classes or more: a function for each pair, or for each against the rest.",
+    )
+    class_weights: dict[str, _Positive] = Field(
+        default_factory=dict,
+        max_length=MAX_CLASSES,
+        description="In c-svc, a factor on c for each label named.",
+    )
+    balanced: bool = Field(
+        default=False, description="In c-svc, weigh classes so that each counts as much as any other."
+    )
+    probability: bool = Field(
+        default=Task.probability,
+        description="Make a model that also gives probabilities, from five more solves of each problem.",
+    )
+
+    @field_validator("class_weights", mode="before")
+    @classmethod
+    def _labels_as_text(cls, weights: Any) -> Any:
+        """As kubectl does with a key that YAML reads as a number or a truth value."""
+        if not isinstance(weights, dict):
+            return weights
+        return {str(key).lower() if isinstance(key, bool) else str(key): x for key, x in weights.items()}
+
+    def task(self) -> Task:
+        return Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability)
+
+
+MODEL_RULES = (
+    Rule(
+        "classWeights and balanced are for c-svc",
+        "self.type == 'c-svc' || !(self.balanced || (has(self.classWeights) && size(self.classWeights) > 0))",
+        lambda model: model.type == "c-svc" or not (model.balanced or model.class_weights),
+    ),
+)
+
+
+class TuneSpec(Section):
+    folds: int = Field(default=5, ge=2, le=MAX_FOLDS, description="The folds of the cross-validation.")
+    metric: Metric | None = Field(
+        default=None,
+        description="What the best cell is chosen by. By default accuracy, or in regression mse.",
+    )
+    c: Annotated[list[_Positive], _AXIS] | None = Field(default=None, description="Values of model.c to try.")
+    nu: Annotated[list[_Nu], _AXIS] | None = Field(default=None, description="Values of model.nu to try.")
+    epsilon: Annotated[list[_Epsilon], _AXIS] | None = Field(
+        default=None, description="Values of model.epsilon to try."
+    )
+    gamma: Annotated[list[_Positive], _AXIS] | None = Field(
+        default=None, description="Values of the kernel's gamma to try."
+    )
+    degree: Annotated[list[_Degree], _AXIS] | None = Field(
+        default=None, description="Values of the kernel's degree to try."
+    )
+    coef0: Annotated[list[float], _AXIS] | None = Field(
+        default=None, description="Values of the kernel's coef0 to try."
+    )
+
+    def grid(self) -> dict[str, list[float]]:
+        return self.model_dump(exclude={"folds", "metric"}, exclude_none=True)

@@ -1,0 +1,222 @@
+"""Cross-validation over a grid.
+
+A fold is the whole problem with its held-out rows fixed at zero. So all solves of one kernel share its
+cached rows, each starts from a neighbour's solution, and held-out decision values come with the gradient.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.precomputed import Precomputed
+from kubesvm.data.scaling import fit_scaling
+from kubesvm.data.schema import Scale
+from kubesvm.errors import InputError
+from kubesvm.learners.duals import Function, function_of, pose, values_of
+from kubesvm.learners.evaluation import Marker
+from kubesvm.learners.fitting import assemble
+from kubesvm.learners.folds import lost_classes
+from kubesvm.learners.grid import Cell
+from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.questions import Questions, Truth
+from kubesvm.learners.verdicts import class_scores, predictions
+from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import LOSSES, REGRESSION_METRICS, Metric
+from kubesvm.model.trained import Model
+from kubesvm.parallel.peers import RankPeers
+from kubesvm.parallel.shard import Shard
+from kubesvm.solver.bench import Bench, Worker
+from kubesvm.solver.solution import Solution
+from kubesvm.solver.stock import Stock
+from kubesvm.solver.warm import warm_start
+from kubesvm.solver.workshop import Batch, Workshop
+
+
+@dataclass(frozen=True)
+class Scores:
+    """A row for each cell, and a column for each fold. A cell that cannot be posed has NaN."""
+
+    metric: Metric
+    by_fold: Array
+    converged: Array
+    pooled: list[dict[str, float]]
+    """Each cell's measures over all held-out rows together."""
+
+    @property
+    def means(self) -> Vector:
+        """Over the folds on which the metric is defined."""
+        return self._mean(self.by_fold)
+
+    @property
+    def spreads(self) -> Vector:
+        return np.sqrt(self._mean((self.by_fold - self.means[:, None]) ** 2))
+
+    @property
+    def order(self) -> Indices:
+        """The cells from the best down. Those that converged go first, and of equals the earlier."""
+        means = self.means.round(12)
+        return np.lexsort([means if self.metric in LOSSES else -means, ~self.converged, np.isnan(means)])
+
+    @property
+    def best(self) -> int:
+        if np.isnan(self.means).all():
+            raise InputError(f"{self.metric} is not defined on any fold; use fewer folds, or another metric")
+        return int(self.order[0])
+
+    @staticmethod
+    def _mean(values: Array) -> Vector:
+        counts = np.isfinite(values).sum(axis=1)
+        means: Vector = np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
+        return means
+
+
+class Search:
+    """`folds` numbers each row's, from 0. The cells differ only in numbers. Making one checks all that."""
+
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        folds: Indices,
+        truth: Truth,
+        metric: Metric | None = None,
+        scale: Scale = "none",
+    ) -> None:
+        self._cells, self._folds, self._truth, self._scale = cells, folds, truth, scale
+        task, self.count = cells[0].task, int(folds.max()) + 1
+        self.marker = Marker(task.type, truth.labels, float(truth.targets.mean()))
+        self.metric: Metric = metric or ("mse" if self.marker.regression else "accuracy")
+        if (self.metric in REGRESSION_METRICS) != self.marker.regression:
+            raise InputError(f"the metric {self.metric} does not apply to {task.type}")
+        self._questions = Questions(task, truth)
+        faults = {own: self._questions.fault(own) for own in {cell.task for cell in cells}}
+        if all(faults.values()):
+            raise InputError(faults[task])
+        self.losses = lost_classes(folds, truth)
+        ladders = defaultdict(list)
+        for number, cell in enumerate(cells):
+            if not faults[cell.task]:
+                ladders[cell.kernel].append(number)
+        self.ladders: list[tuple[Kernel, list[int]]] = list(ladders.items())
+        """Each kernel, with its cells in the order in which they are solved."""
+        for _, ladder in self.ladders:
+            ladder.sort(
+                key=lambda number: (cells[number].task.c, -cells[number].task.nu, -cells[number].task.epsilon)
+            )
+
+    def run(self, workshop: Workshop, until: float = 1.0) -> Scores:
+        """Every rank calls this. The workshop's samples are unscaled."""
+        cells, count, marker = self._cells, self.count, self.marker
+        results = workshop.run("tune", self._batches(workshop.places), cells[0].kernel, until)
+        by_fold, converged = np.full((len(cells), count), np.nan), np.zeros(len(cells), bool)
+        pooled = [dict[str, float]() for _ in cells]
+        for number, (_, ladder) in enumerate(self.ladders):
+            found = np.array([results[number * count + fold] for fold in range(count)])
+            for cell, marks in zip(ladder, found.reshape(count, len(ladder), -1).swapaxes(0, 1), strict=True):
+                by_fold[cell] = [(marker.measures(x[2:]) | {"auc": x[1]})[self.metric] for x in marks]
+                converged[cell], pooled[cell] = marks[:, 0].all(), marker.measures(marks[:, 2:].sum(axis=0))
+        return Scores(self.metric, by_fold, converged, pooled)
+
+    def _batches(self, places: int) -> list[Batch]:
+        """A kernel's folds stay together as far as that leaves enough batches for so many `places`."""
+        sizes, batches = self._questions.sizes, []
+        parts = (
+            self.count
+            if self._scale != "none"
+            else min(self.count, math.ceil(4 * (places > 1) * places / len(self.ladders)) or 1)
+        )
+        for number, (_, ladder) in enumerate(self.ladders):
+            for folds in np.array_split(np.arange(self.count), parts):
+                cost = float(sizes.astype(float) @ sizes) * len(folds) * len(ladder)
+                keys = (number * self.count + folds).tolist()
+                batches.append(Batch(keys, int(sizes.max()), cost, partial(self._work, number)))
+        return batches
+
+    def _work(self, number: int, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
+        (kernel, ladder), folds = self.ladders[number], [key % self.count for key in keys]
+        stock, questions = worker.stock, self._questions
+        if self._scale != "none":
+            stock = self._scaled(stock, kernel, folds[0])
+        functions: dict[tuple[int, int], list[Function]] = defaultdict(list)
+        values: dict[tuple[int, int], list[Vector]] = defaultdict(list)
+        for asked, (rows, targets) in enumerate(questions, 1):
+            bench, lowest = Bench(worker, stock, kernel, rows, len(folds) * len(ladder)), None
+            for key, fold in zip(keys, folds, strict=True):
+                held_out = self._folds[rows] == fold
+                weights = np.where(held_out, 0, self._truth.weights[rows])
+                for cell, solution in self._climb(bench, ladder, targets, weights, lowest):
+                    lowest, task = solution if cell == ladder[0] else lowest, self._cells[cell].task
+                    functions[fold, cell].append(function_of(task, solution, rows, weights))
+                    if not questions.by_pairs:
+                        values[fold, cell].append(values_of(task, solution)[held_out])
+                if asked == len(questions):
+                    marks = [
+                        self._mark(
+                            cell,
+                            fold,
+                            functions.pop((fold, cell)),
+                            values.pop((fold, cell), []),
+                            stock,
+                            worker,
+                        )
+                        for cell in ladder
+                    ]
+                    yield key, np.concatenate(marks)
+
+    def _climb(
+        self, bench: Bench, ladder: list[int], targets: Vector, weights: Vector, last: Solution | None
+    ) -> Iterator[tuple[int, Solution]]:
+        """Solve each cell from the one before. `last` is another fold's solution of the first."""
+        c = self._cells[ladder[0]].task.c
+        for cell in ladder:
+            task = self._cells[cell].task
+            dual = pose(task, targets, weights)
+            last, c = bench.solve(dual, warm_start(dual, last, task.c / c) if last else None), task.c
+            yield cell, last
+
+    def _scaled(self, stock: Stock, kernel: Kernel, fold: int) -> Stock:
+        assert self._scale != "none"
+        samples, rows = stock.shard.samples, stock.shard.rows
+        training = samples[np.flatnonzero(self._folds[rows] != fold)]
+        scaling = fit_scaling(training, self._scale, kernel.minds_shift, RankPeers(stock.comm))
+        return Stock(Shard(scaling.apply(samples), rows), len(self._folds), stock.comm)
+
+    def _mark(
+        self,
+        cell: int,
+        fold: int,
+        functions: list[Function],
+        values: list[Vector],
+        stock: Stock,
+        worker: Worker,
+    ) -> Vector:
+        """Return whether the fold's solves converged, its AUC if that is the metric, and its tally."""
+        (task, kernel), truth, rows = self._cells[cell], self._truth, np.flatnonzero(self._folds == fold)
+
+        def verdict(model: Model, values: Array) -> Array:
+            scores = [class_scores(model, values)] if self.metric == "auc" else []
+            return np.column_stack([predictions(model, values), *scores])
+
+        model = assemble(task, kernel, truth, self._questions, functions, None if values else stock).model
+        if values:
+            found = verdict(model, np.column_stack(values))
+        else:
+            rows = rows[stock.places[rows] >= 0]
+            samples = (
+                kernel.matrix[rows]
+                if isinstance(kernel, Precomputed)
+                else stock.shard.samples[stock.places[rows]]
+            )
+            found = Predictor(model).apply(
+                verdict, samples, device=worker.device, cache_mb=worker.settings.cache_mb
+            )
+            found, rows = stock.comm.concatenate(found), stock.comm.concatenate(rows)
+        labels = (
+            truth.labels[truth.targets[rows].astype(np.int64)] if len(truth.labels) else truth.targets[rows]
+        )
+        auc = self.marker.auc(labels, found[:, 1:]) if self.metric == "auc" else math.nan
+        return np.concatenate([[model.converged, auc], self.marker.tally(labels, found[:, 0])])

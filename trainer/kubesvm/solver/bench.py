@@ -1,0 +1,106 @@
+"""Duals over the same rows and kernel, solved one after another in the way that suits their size."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+
+import numpy as np
+
+from kubesvm.arrays import Indices
+from kubesvm.backends.base import Device
+from kubesvm.backends.samples import Rows
+from kubesvm.model.dual import Dual
+from kubesvm.model.kernel import Kernel
+from kubesvm.parallel.shard import Shard
+from kubesvm.solver.block import Block, fits_block
+from kubesvm.solver.budget import Budget
+from kubesvm.solver.checkpointing import Checkpointing, Snapshot
+from kubesvm.solver.engine import Engine
+from kubesvm.solver.loop import Loop, solve
+from kubesvm.solver.settings import Settings
+from kubesvm.solver.solution import Solution
+from kubesvm.solver.stock import Stock
+from kubesvm.telemetry.record import Telemetry
+
+
+@dataclass
+class Worker:
+    """What a batch of problems is solved with. If the stock is spread over ranks, each has one."""
+
+    stock: Stock
+    device: Device
+    budget: Budget
+    settings: Settings
+    telemetry: Telemetry
+    deadline: float
+    """A reading of `perf_counter`."""
+    checkpointing: Callable[[int | None], Checkpointing]
+    """That of the solve which stands for a key. One with no key only stops."""
+    cut_short: bool = False
+    """Whether a limit that another run might not have has ended a solve."""
+
+
+class Bench:
+    """A dual's rows count among `rows`, and ascend. `solves` is about how many there will be."""
+
+    def __init__(self, worker: Worker, stock: Stock, kernel: Kernel, rows: Indices, solves: int = 1) -> None:
+        self._worker, self._stock, self._kernel, self._solves = worker, stock, kernel, solves
+        self._places = stock.places[rows]
+        self._block: Block | None = None
+        self._decomposing = False
+
+    def solve(self, dual: Dual, start: Snapshot | None = None, key: int | None = None) -> Solution:
+        """Solve from a warm `start`, or else under a `key` that snapshots are kept by."""
+        worker = self._worker
+        checkpointing = (
+            worker.checkpointing(key) if start is None else replace(worker.checkpointing(None), resume=start)
+        )
+        if checkpointing.resume and not np.array_equal(checkpointing.resume.rows, dual.rows):
+            raise ValueError("the snapshot is of another problem")
+        solution = (self._alone if self._stock.comm.size == 1 else self._together)(dual, checkpointing)
+        worker.cut_short |= solution.ending in ("time-limit", "round-limit")
+        return solution
+
+    def _alone(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
+        worker, (rows, engine) = self._worker, self._ground
+        settings = worker.settings
+        self._decomposing |= not fits_block(
+            len(dual.rows), self._solves, engine.profile, settings, worker.budget.cache_bytes
+        ) or (perf_counter() > worker.deadline)
+        if not self._decomposing:
+            self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
+            outcome = self._block.solve(dual, settings.tolerance, checkpointing)
+            if isinstance(outcome, Solution):
+                return outcome
+            self._block, self._decomposing, checkpointing = None, True, replace(checkpointing, resume=outcome)
+        return self._loop.solve(dual, self._settings(), checkpointing)
+
+    def _together(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
+        stock, held = self._stock, self._places >= 0
+        ids, own = np.flatnonzero(held), held[dual.rows]
+        every = np.array_equal(self._places[ids], np.arange(len(stock.shard.rows)))
+        shard = Shard(stock.shard.samples if every else stock.shard.samples[self._places[ids]], ids)
+        box = dual.linear[own], dual.lower[own], dual.upper[own]
+        part = Dual(*box, ids.searchsorted(dual.rows[own]), dual.groups[own], dual.start[own])
+        return solve(
+            part, shard, self._kernel, self._settings(), stock.comm, self._worker.telemetry, checkpointing
+        )
+
+    def _settings(self) -> Settings:
+        worker = self._worker
+        if worker.deadline == math.inf:
+            return worker.settings
+        return replace(worker.settings, time_limit=worker.deadline - perf_counter())
+
+    @cached_property
+    def _ground(self) -> tuple[Rows, Engine]:
+        samples, profile = self._stock.arranged(self._kernel)
+        return Rows(samples, self._places), Engine(self._kernel, profile, self._worker.device)
+
+    @cached_property
+    def _loop(self) -> Loop:
+        worker, stock, (rows, engine) = self._worker, self._stock, self._ground
+        ids, first = np.arange(len(rows)), stock.first_equal(self._places)
+        return Loop(rows, ids, first, engine, worker.budget, stock.comm, worker.telemetry)

@@ -1,0 +1,64 @@
+"""The samples that many problems draw their rows from."""
+
+import threading
+from functools import cached_property
+
+import numpy as np
+
+from kubesvm.arrays import Indices, Matrix
+from kubesvm.backends.layout import arrange
+from kubesvm.backends.profile import Profile
+from kubesvm.backends.samples import Samples
+from kubesvm.model.kernel import Kernel
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.route import Route
+from kubesvm.parallel.shard import Shard
+from kubesvm.solver.twins import first_equal, row_keys
+
+
+class Stock:
+    """A data set of so many rows, of which each rank of `comm` holds a shard."""
+
+    def __init__(self, shard: Shard, rows_in_all: int, comm: Communicator) -> None:
+        self.shard, self.comm = shard, comm
+        self.places = np.full(rows_in_all, -1)
+        """Where each row stands in this rank's shard, or −1."""
+        self.places[shard.rows] = np.arange(len(shard.rows))
+        self._arranged: dict[bool, tuple[Samples, Profile]] = {}
+        self._lock = threading.Lock()
+
+    def arranged(self, kernel: Kernel) -> tuple[Samples, Profile]:
+        """Return this rank's samples as a back end takes them, for solves that it makes alone."""
+        with self._lock:
+            if (centred := kernel.type == "rbf") not in self._arranged:
+                samples, _ = arrange(self.shard.samples, kernel, Communicator())
+                self._arranged[centred] = samples, Profile.of(samples, Communicator())
+            return self._arranged[centred]
+
+    def first_equal(self, places: Indices) -> Indices:
+        """Return the first equal of each of some rows of the shard, counted among those."""
+        _, leaders, which = np.unique(self._first[places], return_index=True, return_inverse=True)
+        first: Indices = leaders[which]
+        return first
+
+    @cached_property
+    def _first(self) -> Indices:
+        return first_equal(self.shard.samples, row_keys(self.shard.samples))
+
+    def fetch(self, rows: Indices, wanted: bool = True) -> Matrix:
+        """Return some rows' samples on the ranks that want them, and none elsewhere. All ranks call this."""
+        comm, places = self.comm, self.places[rows]
+        if comm.size == 1:
+            return self.shard.samples[places]
+        own = np.flatnonzero(places >= 0)
+        takers, counts = comm.stack(np.array([wanted, len(own)])).astype(np.int64).T
+        route, own = Route(comm, len(own) * takers, counts * wanted), np.tile(own, takers.sum())
+        return route.carry_matrix(self.shard.samples[places[own]])[np.argsort(route.carry(own))]
+
+    def whole(self) -> "Stock":
+        """Return a stock of all rows on this rank alone. All ranks call this."""
+        if self.comm.size == 1:
+            return self
+        route = Route.to_all(self.comm, len(self.shard.rows))
+        shard = Shard(route.carry_matrix(self.shard.samples), route.carry(self.shard.rows))
+        return Stock(shard, len(self.places), Communicator())

@@ -1,0 +1,154 @@
+"""Where a learner's problems are solved: in turn on all ranks, or side by side on threads and ranks."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from kubesvm.arrays import Vector
+from kubesvm.backends.base import Device
+from kubesvm.backends.devices import choose_device, open_cpu
+from kubesvm.model.kernel import Kernel
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
+from kubesvm.parallel.shard import Shard, bytes_of
+from kubesvm.solver.bench import Worker
+from kubesvm.solver.budget import Budget
+from kubesvm.solver.checkpointing import Checkpointing, Snapshot
+from kubesvm.solver.ledger import Entry, Keeping, Kind, Stage
+from kubesvm.solver.settings import Settings
+from kubesvm.solver.shifts import Desk, in_turn, side_by_side
+from kubesvm.solver.stock import Stock
+from kubesvm.telemetry.record import Progress, Telemetry
+
+_SMALL_ROWS = 20_000  # a problem that several ranks would not solve much sooner than one
+_MOST_WORKERS = 4  # in a rank, since they share one interpreter
+_WORTH_THREADS = 1e6  # cycles of a batch, below which the interpreter is most of its time
+_LEAST_CACHE = 0.25  # of a dear kernel matrix, without which a worker would compute its rows again and again
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Problems that gain by being solved together. Each key stands for one result."""
+
+    keys: Sequence[int]
+    rows: int
+    """Those of its largest problem."""
+    cost: float
+    """Roughly, in kernel entries."""
+    work: Callable[[Worker, list[int]], Iterator[tuple[int, Vector]]]
+    """Yields the results of the keys that are still wanted."""
+
+
+class _Staff(NamedTuple):
+    """A rank's workers, and what each of them has."""
+
+    workers: int
+    stock: Stock
+    budget: Budget
+    open_device: Callable[[int], Device]
+
+
+class Workshop:
+    """Every rank makes one, with its shard of so many rows, and then the same calls."""
+
+    def __init__(
+        self,
+        shard: Shard,
+        rows_in_all: int,
+        settings: Settings,
+        comm: Communicator,
+        telemetry: Telemetry,
+        keeping: Keeping | None = None,
+    ) -> None:
+        self.stock, self._settings, self._comm = Stock(shard, rows_in_all, comm), settings, comm
+        self._telemetry, self._keeping = telemetry, keeping or Keeping()
+        self._threads = telemetry.threads = settings.threads or usable_threads(comm)
+        self._rounds, self._done = 0, 0.0
+        telemetry.rows = len(shard.rows)
+
+    def restock(self, shard: Shard) -> None:
+        """Go on with other samples for the same rows."""
+        self.stock = Stock(shard, len(self.stock.places), self._comm)
+        vars(self).pop("_whole", None)
+
+    @cached_property
+    def places(self) -> int:
+        """How many batches could be under way at once."""
+        return int(self._comm.total(np.array(min(self._threads, _MOST_WORKERS))))
+
+    def run(
+        self, name: str, batches: Sequence[Batch], kernel: Kernel, until: float = 1.0
+    ) -> dict[int, Vector]:
+        """Return every key's result, on every rank. `until` is how far the whole job will then be.
+
+        `kernel` is like those of the batches. The time limit starts anew.
+        """
+        stage, settings, keeping = Stage(name, self._keeping, self._comm), self._settings, self._keeping
+        lone = len(batches) == 1 and len(batches[0].keys) == 1 and (self._done, until) == (0, 1)
+        batches = [batch for batch in batches if any(key not in stage.results for key in batch.keys)]
+        if not batches:
+            return stage.results
+        workers, stock, budget, open_device = self._staff(batches, kernel)
+        deadline, costs = perf_counter() + (settings.time_limit or math.inf), [x.cost for x in batches]
+
+        def do(number: int, desk: Desk) -> None:
+            def checkpointing(key: int | None) -> Checkpointing:
+                if key is None:
+                    return Checkpointing(lambda _: None, math.inf, desk.stop_wanted)
+
+                def save(snapshot: Snapshot) -> None:
+                    desk.post(Entry(Kind.BEGUN, key, snapshot.pack()))
+
+                return Checkpointing(save, keeping.interval, desk.stop_wanted, stage.begun.get(key))
+
+            wanted = [key for key in batches[number].keys if key not in stage.results]
+            with open_device(self._threads // workers) as device:
+                worker = Worker(stock, device, budget, settings, desk.telemetry, deadline, checkpointing)
+                for key, result in batches[number].work(worker, wanted):
+                    desk.post(Entry(Kind.CUT_SHORT if worker.cut_short else Kind.DONE, key, result))
+
+        def overall(progress: Progress, done: float) -> Progress:
+            self._rounds, done = self._rounds + 1, self._done + done * (until - self._done)
+            return progress if lone else replace(progress, round=self._rounds, done=done)
+
+        self._telemetry.lap("prepare")
+        if workers == 1 and stock.comm is self._comm:
+            in_turn(do, costs, stage, keeping, self._telemetry, overall)
+        else:
+            side_by_side(do, costs, stage, keeping, self._telemetry, overall, workers, self._comm)
+        self._done = until
+        return stage.results
+
+    def _staff(self, batches: Sequence[Batch], kernel: Kernel) -> _Staff:
+        comm, settings, rows = self._comm, self._settings, max(batch.rows for batch in batches)
+        apart = len(batches) >= comm.size or (len(batches) > 1 and rows <= _SMALL_ROWS)
+        stock = self._whole if apart else self.stock
+        data = bytes_of(stock.shard.samples)
+        budget = Budget.alone(data, settings, comm)
+        if stock.comm.size > 1:  # each solve then chooses its own device
+            return _Staff(1, stock, budget, open_cpu)
+        samples, profile = stock.arranged(kernel)
+        open_device = choose_device(settings.device, comm, samples, rows, rows**2)
+        self._telemetry.device, self._telemetry.rows = open_device(1).name, len(stock.places)
+        cycles = profile.entry_cycles * sum(batch.cost for batch in batches) / len(batches)
+        if self._telemetry.device != "cpu" or cycles < _WORTH_THREADS:
+            return _Staff(1, stock, budget, open_device)
+        affordable = int(budget.cache_bytes / (_LEAST_CACHE * 4 * rows**2)) if profile.dear else len(batches)
+        workers = max(1, min(self._threads, _MOST_WORKERS, len(batches) // comm.size, affordable))
+        return _Staff(
+            workers, stock, Budget(budget.cache_bytes // workers, budget.cache_limit / workers), open_device
+        )
+
+    @cached_property
+    def _whole(self) -> Stock:
+        """Every row on each rank or, if some rank has no room for that, the stock as it is."""
+        comm = self._comm
+        if comm.size == 1:
+            return self.stock
+        data, room = comm.stack(np.array([bytes_of(self.stock.shard.samples), usable_bytes(comm)])).T
+        return self.stock.whole() if (COPIES + 1) * data.sum() <= room.min() else self.stock
