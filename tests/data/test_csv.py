@@ -19,6 +19,7 @@ from tests.data.reading import dense, read, written
 FORMS = {
     "plain": "a,b,label|1.5,red,no|-2,blue,yes|",
     "Windows": "\ufeffa,b,label\r|1.5,red,no\r|-2,blue,yes",
+    "joined files": "\ufeffa,b,label|\ufeff1.5,red,no|\ufeff-2,blue,yes|",
     "old Mac": "a,b,label\r1.5,red,no\r-2,blue,yes\r",
     "semicolons and decimal commas": "a;b;label|1,5;red;no|−2;blue;yes|",
     "tabs": "a\tb\tlabel|+1.5\tred\tno|-2e0\tblue\tyes|",

@@ -26,7 +26,7 @@ def read_delimited(location: str, tabs: bool, names: set[str]) -> Generator[Fram
     file = redacted(location)
     with open_layers(location) as (stored, stream):
         size = stored_size(location, stored)
-        text = stream.read(max(frame.FRAME_BYTES, _FIRST_BYTES)).removeprefix(codecs.BOM_UTF8)
+        text = stream.read(max(frame.FRAME_BYTES, _FIRST_BYTES))
         if is_libsvm(text[:_FIRST_BYTES]):
             raise InputError(f"{file} looks like LIBSVM text, and not a table; set the format to libsvm")
         header, line, skip, marks = None, 1, 0, Marks()
@@ -35,6 +35,8 @@ def read_delimited(location: str, tabs: bool, names: set[str]) -> Generator[Fram
             more = stream.read(frame.FRAME_BYTES)
             if not more:
                 text += b"\n"
+            if not text.isascii():
+                text = text.replace(codecs.BOM_UTF8, b"")  # files that were joined have several
             _check_utf8(text, file, line)
             if header is None and find_records(text, ",", 1).used_bytes and text.strip():
                 header = read_header(text, file, tabs, names)

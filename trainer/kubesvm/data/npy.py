@@ -27,8 +27,8 @@ def read_numpy(location: str) -> Generator[Frame, None, None]:
         try:
             arrays = _members(stream, file, stack) if archived else {"x": _Stored(stream, file)}
             yield from _frames(file, arrays.pop("x"), arrays if archived else None)
-        except (zipfile.BadZipFile, NotImplementedError) as error:
-            raise InputError(f"{file} is not a whole NumPy archive: {error}") from None
+        except (zipfile.BadZipFile, RuntimeError) as error:  # the latter is for encryption
+            raise InputError(f"{file} is not a readable NumPy archive: {error}") from None
 
 
 class _Stored:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Generator, Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -39,12 +41,13 @@ def read_parquet(location: str) -> Generator[Frame, None, None]:
 
 
 def _batches(table: Any) -> Iterator[Any]:
+    """The first row gives the width, since asking for a column's metadata aborts Python if it is damaged."""
+    width = 0
     for number in range(table.num_row_groups):
-        group = table.metadata.row_group(number)
-        if group.num_rows:
-            values = sum(group.column(at).num_values for at in range(group.num_columns))
-            width = max(values, group.total_byte_size // 8) // group.num_rows
-            yield from table.iter_batches(frame_rows(width), [number], use_threads=False)
+        group, read = table.metadata.row_group(number), partial(table.iter_batches, use_threads=False)
+        if group.num_rows > 0:
+            width = width or sum(len(list(_columns(row))) for row in islice(read(1, [number]), 1))
+            yield from read(frame_rows(max(width, group.total_byte_size // 8 // group.num_rows)), [number])
 
 
 def _columns(batch: Any) -> Iterator[tuple[str, Any]]:

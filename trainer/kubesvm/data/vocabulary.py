@@ -76,7 +76,8 @@ class Vocabulary:
         if isinstance(column, pa.Array) and column.null_count == len(column):
             return None
         if not cells.is_text(column):
-            return self._is_label and bool(pa.types.is_boolean(cells.as_arrow(column).type))
+            kind = column.dtype.name if isinstance(column, np.ndarray) else str(column.type)
+            return self._is_label and kind == "bool"
         if _is_categorical(column):
             return True
         if (numbers := cells.plain_numbers(column)) is not None and not np.isnan(numbers).all():
