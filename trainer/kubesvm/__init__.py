@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kubesvm.estimators.svc import SVC
+    from kubesvm.estimators.one_class import OneClassSVM
+    from kubesvm.estimators.search import SVMSearchCV
+    from kubesvm.estimators.svc import SVC, NuSVC
+    from kubesvm.estimators.svr import SVR, NuSVR
 
-__all__ = ["SVC"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
+
+_MODULES = dict(zip(__all__, ["svc", "svr", "svc", "svr", "one_class", "search"], strict=True))
 
 
 def __getattr__(name: str) -> Any:
     """Import estimators on first use, so that the command line and the operator do not pay for them."""
-    if name in __all__:
-        return getattr(import_module("kubesvm.estimators.svc"), name)
+    if name in _MODULES:
+        return getattr(import_module(f"kubesvm.estimators.{_MODULES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

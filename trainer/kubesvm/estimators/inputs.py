@@ -1,14 +1,29 @@
-"""Samples, as scikit-learn's users pass them."""
+"""Samples and weights, as scikit-learn's users pass them."""
+
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.utils import assert_all_finite, check_array, column_or_1d
 
-from kubesvm.arrays import Matrix
+from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.errors import InputError
 
 ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 """Arguments of `validate_data` under which it copies only what the solver could not read."""
 
 _BLOCK = 2**15
+
+
+def is_ready(samples: Any) -> bool:
+    """Say whether `check_array` would pass it unchanged. On a few rows, that costs as much as predicting."""
+    return (
+        type(samples) is np.ndarray
+        and samples.ndim == 2
+        and samples.dtype in (np.float64, np.float32)
+        and 0 < samples.size <= _BLOCK
+        and bool(np.isfinite(samples).all())
+    )
 
 
 def canonical(samples: Matrix) -> Matrix:
@@ -37,3 +52,39 @@ def variance(samples: Matrix) -> float:
         total += np.einsum("i->", deviations)
         squares += np.einsum("i,i->", deviations, deviations)
     return float(max(squares / count - (total / count) ** 2, 0.0))
+
+
+def kernel_values(given: Any, rows: int, columns: int, source: str) -> Array:
+    """Return a matrix of kernel values that has a column for each training sample, as a dense array."""
+    values: Array = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
+    if values.shape != (rows, columns):
+        raise InputError(
+            f"{source} should be {rows} by {columns}, with a column for each training sample, "
+            f"not {values.shape[0]} by {values.shape[1]}"
+        )
+    return values.toarray() if sparse.issparse(values) else values  # type: ignore[attr-defined]
+
+
+def sample_weights(given: Any, rows: int) -> Vector:
+    """As in scikit-learn, a negative weight leaves the sample out."""
+    if given is None:
+        return np.ones(rows)
+    given = np.full(rows, given) if np.isscalar(given) else given
+    weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,):
+        raise InputError(f"sample_weight: should have the shape ({rows},), not {weights.shape}")
+    if weights.max() <= 0:
+        raise InputError("Invalid input - all samples have zero or negative weights.")
+    kept: Vector = np.maximum(weights, 0)
+    return kept
+
+
+def targets(given: Any, rows: int, name: str = "y") -> Array:
+    """Return labels or amounts as a vector of their own type."""
+    y: Array = given
+    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biuU"):
+        y = column_or_1d(given, warn=True)
+        assert_all_finite(y, input_name=name)
+    if len(y) != rows:
+        raise InputError(f"X and {name} have inconsistent numbers of samples: {rows} and {len(y)}")
+    return y

@@ -11,11 +11,11 @@ from kubesvm.model.task import REGRESSORS, TaskType
 class Marker:
     """Marks a task's predictions. `origin` is near a regression's targets, so that sums keep their digits.
 
-    `labels` are a model's. Of two, the higher is the positive one; with more, classes count equally.
+    `labels` are a model's. Of two, the higher is the positive one; with more, or `macro`, classes count equally.
     """
 
-    def __init__(self, task: TaskType, labels: Vector, origin: float = 0.0) -> None:
-        self.regression, self._origin = task in REGRESSORS, origin
+    def __init__(self, task: TaskType, labels: Vector, origin: float = 0.0, macro: bool = False) -> None:
+        self.regression, self._origin, self._macro = task in REGRESSORS, origin, macro
         self.labels = np.array([1.0, -1.0]) if task == "one-class" else labels
         self._order = np.argsort(self.labels)
 
@@ -37,7 +37,7 @@ class Marker:
             correlation = (yp - y * p) ** 2 / spread / own
             return {"mse": mse, "mae": mae, "r2": 1 - mse / spread, "squared-correlation": correlation}
         hits, said, actual = tally[1:].reshape(3, -1)
-        counted = self._order[-1:] if len(hits) == 2 else said + actual > 0
+        counted = self._order[-1:] if len(hits) == 2 and not self._macro else said + actual > 0
 
         def mean(part: Vector, whole: Vector, among: Array) -> float:
             shares = (part / np.maximum(whole, 1))[among]

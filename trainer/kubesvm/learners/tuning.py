@@ -85,10 +85,11 @@ class Search:
         truth: Truth,
         metric: Metric | None = None,
         scale: Scale = "none",
+        macro: bool = False,
     ) -> None:
         self._cells, self._folds, self._truth, self._scale = cells, folds, truth, scale
         task, self.count = cells[0].task, int(folds.max()) + 1
-        self.marker = Marker(task.type, truth.labels, float(truth.targets.mean()))
+        self.marker = Marker(task.type, truth.labels, float(truth.targets.mean()), macro)
         self.metric: Metric = metric or ("mse" if self.marker.regression else "accuracy")
         if (self.metric in REGRESSION_METRICS) != self.marker.regression:
             raise InputError(f"the metric {self.metric} does not apply to {task.type}")

@@ -1,0 +1,112 @@
+"""An estimator's parameters in the learners' terms. The manifest's schema checks their ranges."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kubesvm.errors import InputError
+from kubesvm.job.checks import M, checked_options
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import KernelSpec, ModelSpec
+from kubesvm.job.pools import WorkerPool
+from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Task, TaskType
+from kubesvm.solver.settings import Settings
+
+HARD_MARGIN = 1e10
+"""Stands for an infinite C. A solution that stays below it is that of every higher C too."""
+
+_KERNELS = "linear", "poly", "polynomial", "rbf", "sigmoid"
+_PARAMETER_OF_FIELD = {
+    "c": "C",
+    "tolerance": "tol",
+    "cache_mb": "cache_size",
+    "max_rounds": "max_iter",
+    "seed": "random_state",
+}
+
+
+def task_of(estimator: Any, kind: TaskType) -> Task:
+    fields = {
+        name.lower(): getattr(estimator, name)
+        for name in ("C", "nu", "epsilon", "multiclass")
+        if hasattr(estimator, name)
+    }
+    if has_hard_margin(estimator) and kind != "nu-svr":
+        fields["c"] = HARD_MARGIN
+    return _checked(ModelSpec, type=kind, probability=wants_probability(estimator), **fields).task()
+
+
+def has_hard_margin(estimator: Any) -> bool:
+    cost = getattr(estimator, "C", None)
+    return isinstance(cost, float | np.floating) and bool(cost == math.inf)
+
+
+def wants_probability(estimator: Any) -> bool:
+    wanted = getattr(estimator, "probability", False)
+    return wanted != "deprecated" and flag("probability", wanted)  # that is scikit-learn's default
+
+
+def flag(name: str, value: Any) -> bool:
+    if value not in (False, True):
+        raise InputError(f"{name}: should be True or False, not {value!r}")
+    return bool(value)
+
+
+def settings_of(estimator: Any) -> Settings:
+    seed = getattr(estimator, "random_state", None)
+    settings = _checked(
+        SolverSpec,
+        algorithm=estimator.algorithm,
+        projection=estimator.projection,
+        tolerance=estimator.tol,
+        working_set=estimator.working_set,
+        entering=estimator.entering,
+        shrinking=flag("shrinking", estimator.shrinking),
+        cache_mb=estimator.cache_size,
+        threads=estimator.threads,
+        max_rounds=None if estimator.max_iter == -1 else estimator.max_iter,
+        time_limit=estimator.time_limit,
+        seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,
+    ).settings()
+    return replace(settings, device=_checked(WorkerPool, device=estimator.device).device)
+
+
+def limits_of(estimator: Any) -> tuple[int | None, float | None]:
+    """Return the threads and the MiB that prediction may use. Either may have been set since the fit."""
+    spec = _checked(SolverSpec, threads=estimator.threads, cache_mb=estimator.cache_size)
+    return spec.threads, spec.cache_mb
+
+
+def kernel_of(estimator: Any, features: int, variance: Callable[[], float]) -> Kernel:
+    """For a kernel that has a formula. `variance` gives that of all entries of the samples."""
+    gamma, name = estimator.gamma, estimator.kernel
+    if name not in _KERNELS:
+        raise InputError(
+            f"kernel: should be 'linear', 'poly', 'rbf', 'sigmoid', 'precomputed' or a function, not {name!r}"
+        )
+    if gamma == "auto":
+        gamma = 1 / features
+    elif gamma == "scale":
+        spread = 0.0 if name == "linear" else features * variance()
+        if not math.isfinite(spread):
+            raise InputError("X is so large that its variance overflows; scale it")
+        gamma = 1 / spread if spread else 1.0
+    elif not (isinstance(gamma, int | float | np.number) and gamma >= 0):
+        raise InputError(f"gamma: should be 'scale', 'auto' or a number from 0 up, not {gamma!r}")
+    spec = _checked(
+        KernelSpec,
+        type="polynomial" if name == "poly" else name,
+        gamma=gamma or None,  # a manifest has no use for 0
+        degree=estimator.degree,
+        coef0=estimator.coef0,
+    )
+    return Kernel(spec.type, spec.gamma or 0.0, spec.degree, spec.coef0)
+
+
+def _checked(schema: type[M], **values: Any) -> M:
+    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
+    return checked_options(schema, plain, _PARAMETER_OF_FIELD)
