@@ -40,7 +40,7 @@ bench-cluster: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[mpi,operator,s3,gcs,plot,dev]'
+	$(BIN)/pip install --quiet --editable '.[mpi,operator,s3,gcs,dev]'
 	touch $@
 
 # For the test of the published results. The archive holds the four IDX files; none of its code is run.

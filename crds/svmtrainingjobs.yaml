@@ -1451,6 +1451,35 @@ spec:
             type: object
             description: The training to be done.
             x-kubernetes-validations:
+            - message: a precomputed kernel cannot be scaled; scale the samples that it is made of
+              rule: '(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : ''rbf'') != ''precomputed''
+                || self.data.scale == ''none'''
+            - message: the metrics mse, mae, r2 are for regression, and the others for other tasks
+              rule: '!has(self.tune) || !has(self.tune.metric) || (self.tune.metric in [''mse'', ''mae'', ''r2''])
+                == ((has(self.model) ? self.model.type : ''c-svc'') in [''epsilon-svr'', ''nu-svr''])'
+            - message: c can be tuned only where the task is c-svc or epsilon-svr or nu-svr
+              rule: '!has(self.tune) || !has(self.tune.c) || (has(self.model) ? self.model.type : ''c-svc'') in
+                [''c-svc'', ''epsilon-svr'', ''nu-svr'']'
+            - message: nu can be tuned only where the task is nu-svc or one-class or nu-svr
+              rule: '!has(self.tune) || !has(self.tune.nu) || (has(self.model) ? self.model.type : ''c-svc'') in
+                [''nu-svc'', ''one-class'', ''nu-svr'']'
+            - message: epsilon can be tuned only where the task is epsilon-svr
+              rule: '!has(self.tune) || !has(self.tune.epsilon) || (has(self.model) ? self.model.type : ''c-svc'')
+                in [''epsilon-svr'']'
+            - message: gamma can be tuned only where the kernel is polynomial or rbf or sigmoid
+              rule: '!has(self.tune) || !has(self.tune.gamma) || (has(self.model) && has(self.model.kernel) ? self.model.kernel.type
+                : ''rbf'') in [''polynomial'', ''rbf'', ''sigmoid'']'
+            - message: degree can be tuned only where the kernel is polynomial
+              rule: '!has(self.tune) || !has(self.tune.degree) || (has(self.model) && has(self.model.kernel) ? self.model.kernel.type
+                : ''rbf'') in [''polynomial'']'
+            - message: coef0 can be tuned only where the kernel is polynomial or sigmoid
+              rule: '!has(self.tune) || !has(self.tune.coef0) || (has(self.model) && has(self.model.kernel) ? self.model.kernel.type
+                : ''rbf'') in [''polynomial'', ''sigmoid'']'
+            - message: the grid may have at most 10,000 cells
+              rule: '!has(self.tune) || (has(self.tune.c) ? size(self.tune.c) : 1) * (has(self.tune.nu) ? size(self.tune.nu)
+                : 1) * (has(self.tune.epsilon) ? size(self.tune.epsilon) : 1) * (has(self.tune.gamma) ? size(self.tune.gamma)
+                : 1) * (has(self.tune.degree) ? size(self.tune.degree) : 1) * (has(self.tune.coef0) ? size(self.tune.coef0)
+                : 1) <= 10000'
             - message: the launcher mpijob takes one pool, since an MPIJob's workers are all alike
               rule: self.launcher != 'mpijob' || !has(self.workers) || size(self.workers) == 1
             - message: the launcher pod takes one worker
@@ -1618,7 +1647,8 @@ spec:
                 properties:
                   done:
                     type: string
-                    description: How far the gap has fallen towards the tolerance, on a log scale.
+                    description: How far the gap has fallen towards the tolerance, on a log scale; or, of many problems,
+                      the part that is solved.
                   rounds:
                     type: integer
                     description: Rounds so far.
@@ -1635,10 +1665,16 @@ spec:
                 description: How far training has come.
               score:
                 type: string
-                description: The model's accuracy on the test data.
+                description: On the test data, a classifier's accuracy, or else the measure that it names. With
+                  no test data, CV and the score of the search.
+              tuned:
+                type: object
+                description: The settings that the search chose.
+                additionalProperties:
+                  type: number
               result:
                 type: object
-                description: report.json, without ranks and history.
+                description: report.json, without its long lists.
                 x-kubernetes-preserve-unknown-fields: true
               ranks:
                 items:

@@ -12,14 +12,14 @@ from kubesvm.data.storage import writing_to
 from kubesvm.data.stores import Endpoints
 from kubesvm.errors import InputError
 from kubesvm.job.failure import Failure
-from kubesvm.job.output import publish_pair, read_published, reserve_folder
-from kubesvm.job.plan import MODEL, REPORT, output_folder
+from kubesvm.job.output import publish_files, read_published, reserve_folder
+from kubesvm.job.plan import MODEL, REPORT, SEARCH_FILES, output_folder
 from kubesvm.telemetry.display import Display
 from kubesvm_operator.pods import NO_SIDECAR, RESTRICTED_CONTAINER, RESTRICTED_POD, pull_secrets, tolerations
 from kubesvm_operator.resource import GROUP, TRAINING_JOB, ClusterSpec, Manifest, TrainingJob
 from kubesvm_operator.status import Images, Phase
 
-_FILES = (MODEL, REPORT)
+_FILES = (MODEL, REPORT, *SEARCH_FILES)
 _START_SECONDS, _LIFE_SECONDS = 300, 3600
 _FOLDER = "/volume"
 
@@ -39,7 +39,7 @@ class Kubectl:
 
 
 def fetch(name: str, kubectl: Kubectl, destination: str, display: Display) -> list[str]:
-    """Publish the job's model and report in `destination`, as a run there would, and return their places."""
+    """Publish the job's files in `destination`, as a run there would, and return their places."""
     folder = output_folder(destination, Endpoints())
     found = kubectl("get", "--output=json", "--", f"{TRAINING_JOB.plural}.{GROUP}/{name}")
     job = TrainingJob.read(json.loads(found))
@@ -52,8 +52,8 @@ def fetch(name: str, kubectl: Kubectl, destination: str, display: Display) -> li
             f"a later job has replaced the model of {name}; its output's previous/ may still hold it"
         )
     with reserve_folder(folder, display) as lease, writing_to(folder):
-        publish_pair(lease, files[MODEL], files[REPORT])
-    return [str(folder / file) for file in _FILES]
+        publish_files(lease, files)
+    return [str(folder / file) for file in _FILES if file in files]
 
 
 def _download(
@@ -72,13 +72,16 @@ def _download(
     try:
         display.note(f"Reading the claim {place.claim} through {pod}")
         kubectl("wait", "--for=condition=Ready", f"--timeout={_START_SECONDS}s", pod)
-        archive = kubectl(
-            "exec", pod, "--", "tar", "--create", f"--directory={_FOLDER}/{place.path}", *_FILES
-        )
+        # A search may have no picture, and a later job may have removed its table.
+        files = ("--ignore-failed-read", *_FILES) if spec.tune else (MODEL, REPORT)
+        archive = kubectl("exec", pod, "--", "tar", "--create", f"--directory={_FOLDER}/{place.path}", *files)
     finally:
         kubectl("delete", "--wait=false", pod)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        return {file: stream.read() for file in _FILES if (stream := files.extractfile(file))}
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        found = {x.name: stream.read() for x in tar if x.name in _FILES and (stream := tar.extractfile(x))}
+    if not {MODEL, REPORT} <= found.keys():
+        raise Failure(f"{spec.output} no longer holds {MODEL} and {REPORT}")
+    return found
 
 
 def _reader(job: TrainingJob, spec: ClusterSpec, claim: str, images: Images) -> Manifest:

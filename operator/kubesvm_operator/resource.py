@@ -12,7 +12,8 @@ from pydantic import Field
 
 from kubesvm.data import uri
 from kubesvm.job.checks import checked
-from kubesvm.job.manifest import LAUNCHER_RULES, Destination, JobSpec
+from kubesvm.job.data_spec import Destination
+from kubesvm.job.manifest import SPEC_RULES, JobSpec
 from kubesvm.job.section import Rule, Section
 from kubesvm_operator.status import Status
 
@@ -69,7 +70,7 @@ class ClusterSpec(JobSpec):
 class Resource(Section):
     """Trains a support vector machine on one or more MPI ranks."""
 
-    spec: Annotated[ClusterSpec, *LAUNCHER_RULES] = Field(description="The training to be done.")
+    spec: Annotated[ClusterSpec, *SPEC_RULES] = Field(description="The training to be done.")
 
 
 @dataclass(frozen=True)
@@ -133,9 +134,11 @@ class TrainingJob:
         data = uri.redacted(spec.data.train)
         stem = "-".join(re.findall("[a-z0-9]+", PurePosixPath(data).name.lower())) or "data"
         place = self.namespace if uri.claim_path(data) else ""
-        return _with_hash(
-            stem, [place, data, spec.data.scale, spec.model.stated(), spec.solver.tolerance], 40
-        )
+        identity = [place, data, spec.data.scale, spec.model.stated(), spec.solver.tolerance]
+        # These count only where they are stated, so that jobs of earlier releases keep their labels.
+        later = spec.data.model_dump(exclude={"train", "test", "scale"}, exclude_defaults=True)
+        later |= {"tune": spec.tune.stated()} if spec.tune else {}
+        return _with_hash(stem, [*identity, later] if later else identity, 40)
 
 
 def _digest(identity: object) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from kubesvm.job.manifest import Launcher
+from kubesvm_operator.score import score_of, tuned_settings
 
 SUSPENDING = "Suspending"
 """The reason while a suspended job still has pods."""
@@ -61,7 +62,9 @@ class Images(Record):
 
 class Progress(Record):
     done: str | None = Field(
-        default=None, description="How far the gap has fallen towards the tolerance, on a log scale."
+        default=None,
+        description="How far the gap has fallen towards the tolerance, on a log scale; or, of many "
+        "problems, the part that is solved.",
     )
     rounds: int | None = Field(default=None, description="Rounds so far.")
     gap: float | None = Field(default=None, description="The largest violation of optimality.")
@@ -96,8 +99,13 @@ class Status(Record):
     retries: int = Field(default=0, description="Failures that have counted against the backoffLimit.")
     last_failure: Failure | None = Field(default=None, description="The latest failure of an attempt.")
     progress: Progress | None = Field(default=None, description="How far training has come.")
-    score: str | None = Field(default=None, description="The model's accuracy on the test data.")
-    result: dict[str, Any] | None = Field(default=None, description="report.json, without ranks and history.")
+    score: str | None = Field(
+        default=None,
+        description="On the test data, a classifier's accuracy, or else the measure that it names. "
+        "With no test data, CV and the score of the search.",
+    )
+    tuned: dict[str, float] | None = Field(default=None, description="The settings that the search chose.")
+    result: dict[str, Any] | None = Field(default=None, description="report.json, without its long lists.")
     ranks: list[dict[str, Any]] | None = Field(
         default=None, description="Each rank's final figures, as in report.json, and its node."
     )
@@ -130,13 +138,13 @@ def record(status: Status, state: State, now: datetime) -> Status:
     elif "converged" in result:
         message = f"training ended before it reached the tolerance: {result.get('ending')}"
         conditions.append(condition("Converged", False, "StoppedEarly", message))
-    accuracy = (result.get("test") or {}).get("accuracy")
     return status.but(
         phase=state.phase,
         reason=state.reason,
         message=state.message,
         completion_time=now if state.phase.finished else None,
-        score=None if accuracy is None else f"{accuracy:.2%}",
+        score=score_of(result),
+        tuned=tuned_settings(result),
         result=state.result,
         conditions=conditions,
     )

@@ -6,7 +6,7 @@ import matplotlib
 import pytest
 
 from kubesvm.errors import InputError
-from kubesvm.studies.canvas import save
+from kubesvm.job.canvas import save
 from kubesvm.studies.finished import study_of_reports
 from kubesvm.studies.reports import closing_lines, read_report, report_file
 from kubesvm.studies.run_plot import draw_run

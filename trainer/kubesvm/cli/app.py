@@ -10,12 +10,12 @@ from kubesvm.cli.predict import predict
 from kubesvm.cli.report import report
 from kubesvm.cli.run import run
 from kubesvm.cli.speedup import speedup
-from kubesvm.cli.train import spell_out_weights, train
+from kubesvm.cli.train import spell_out_weights, train, tune
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in run, train, predict, render, fetch, speedup, report:
+for command in run, train, tune, predict, render, fetch, speedup, report:
     app.command(no_args_is_help=True)(command)
 
 
@@ -38,4 +38,7 @@ def _options(
 
 def start() -> None:
     arguments = sys.argv[1:]
-    app(spell_out_weights(arguments) if arguments[:1] == ["train"] else arguments, prog_name="kubesvm")
+    app(
+        spell_out_weights(arguments) if arguments[:1] in (["train"], ["tune"]) else arguments,
+        prog_name="kubesvm",
+    )

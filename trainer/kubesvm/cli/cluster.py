@@ -37,9 +37,10 @@ def fetch(
         str | None, Option("--output", "-o", metavar="DIR", help="Where to put them. [default: out/JOB]")
     ] = None,
 ) -> None:
-    """Copy a cluster job's model and report to this machine, with your kubectl."""
+    """Copy a cluster job's model, report and search to this machine, with your kubectl."""
     from kubesvm.cli.session import print_failure, print_result
     from kubesvm.job.life import live
+    from kubesvm.job.wording import listed
     from kubesvm.telemetry.display import Lines, printable
     from kubesvm_operator.fetch import Kubectl, fetch
 
@@ -47,6 +48,6 @@ def fetch(
         chosen = {"namespace": namespace, "context": context}
         kubectl = Kubectl([f"--{name}={value}" for name, value in chosen.items() if value])
         written = fetch(job, kubectl, output or f"out/{job}", Lines())
-        print_result(printable(f"Wrote {' and '.join(written)}"))
+        print_result(printable(f"Wrote {listed(written)}"))
 
     live(work, print_failure)

@@ -24,7 +24,7 @@ def report(
     from kubesvm.telemetry.display import printable
 
     def work(comm: Communicator) -> None:
-        from kubesvm.studies.canvas import save
+        from kubesvm.job.canvas import save
         from kubesvm.studies.reports import closing_lines, read_report, report_file
         from kubesvm.studies.run_plot import draw_run
 

@@ -47,7 +47,7 @@ def run(
     from kubesvm.job.loading import load_manifest
     from kubesvm.job.plan import Plan, plan_job
 
-    def make_plan() -> Plan:
+    def make_plan(_: object) -> Plan:
         if output and scheme(output) not in (None, "pvc", "s3", "gs"):
             raise InputError("--output: should be a folder, or a pvc://, s3:// or gs:// location")
         return plan_job(

@@ -10,17 +10,19 @@ from kubesvm.data.storage import writing_to
 from kubesvm.data.uri import local_path
 from kubesvm.errors import InputError
 from kubesvm.job.checks import check_count
+from kubesvm.job.closing import advice_lines, result_lines, validation_lines
 from kubesvm.job.execution import execute
 from kubesvm.job.failure import Failure
 from kubesvm.job.launch import launch
 from kubesvm.job.life import live, mpiexec_size
-from kubesvm.job.plan import Plan
+from kubesvm.job.plan import PICTURE, Plan
 from kubesvm.job.pools import MAX_RANKS
-from kubesvm.job.report import failure_summary
+from kubesvm.job.report import Validation, failure_summary
 from kubesvm.job.tables import rank_tables
+from kubesvm.job.wording import listed
 from kubesvm.job.world import together
 from kubesvm.parallel.communicator import Communicator
-from kubesvm.telemetry.display import open_display, printable
+from kubesvm.telemetry.display import Display, Quiet, open_display, printable
 
 
 def print_failure(failure: Failure) -> None:
@@ -36,13 +38,17 @@ def print_result(*lines: str) -> None:
 
 
 def train_as_planned(
-    make_plan: Callable[[], Plan],
+    make_plan: Callable[[Callable[[str], None]], Plan],
     ranks: int | None,
     quiet: bool,
     summary: Path | None = None,
     manifest: str = "",
+    as_libsvm: bool = False,
 ) -> None:
-    """`ranks` is the option's value. `summary` is written in place, since it may be a mounted file."""
+    """`make_plan` is given a way to warn, and `ranks` is the option's value.
+
+    `summary` is written in place, since it may be a mounted file.
+    """
 
     def spare(*files: str | Path | None) -> None:
         nonlocal summary
@@ -55,8 +61,8 @@ def train_as_planned(
         with together(comm):
             spare(manifest)
             _check_ranks(ranks, comm)
-            plan = make_plan()
-            spare(plan.data.train, plan.data.test, *plan.results)
+            plan = make_plan((Display() if comm.rank else Quiet()).warn)
+            spare(plan.data.train, plan.data.test, *plan.results.values())
             if summary and comm.rank == 0:
                 with writing_to(summary):
                     summary.write_bytes(b"")
@@ -65,17 +71,24 @@ def train_as_planned(
             report = launch(plan, display) if needs_ranks else execute(plan, comm, display)
             if report is None:
                 return
-            if not report.converged:
+            if isinstance(report, Validation):
+                if not report.converged:
+                    display.warn("the model of some fold has not converged")
+            elif not report.converged:
                 display.warn(
                     f"the model has not converged ({report.ending}): its gap is {report.gap:.3g}, "
                     f"and the tolerance is {plan.solver.tolerance:g}"
                 )
+        if isinstance(report, Validation):
+            print_result(*validation_lines(report.score))
+            return
         if summary:
             summary.write_bytes(report.summary())
         if not quiet:
-            written = " and ".join(plan.results)
-            last = map(printable, [f"Wrote {written}", *report.advice_lines()])
-            print_result(*report.lines(), "", *rank_tables(report.ranks), "", *last)
+            drawn = report.tune and report.tune.drawn
+            written = listed([place for name, place in plan.results.items() if name != PICTURE or drawn])
+            last = map(printable, [f"Wrote {written}", *advice_lines(report)])
+            print_result(*result_lines(report, as_libsvm), "", *rank_tables(report.ranks), "", *last)
 
     def tell(failure: Failure) -> None:
         if summary:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from kubesvm.data.storage import DECOMPRESSORS, suffix
 from kubesvm.data.uri import BUCKETS, EXAMPLES, scheme
-from kubesvm.job.report import RankReport, Report, counted
+from kubesvm.job.report import RankReport, Report, Tuning, counted
+from kubesvm.job.wording import listed
+from kubesvm.learners.grid import OF_TASK
 from kubesvm.solver.settings import Settings
 
 _MOST_LINES = 3
@@ -20,6 +22,7 @@ _FULL = 0.85
 # On several ranks, an eighth of the setting goes to other ranks' samples.
 _NEEDED_MISSES, _NEEDED_ROWS = 1.2, 1.7
 _MIB = 2**20
+_BOUNDS = {"nu": 1, "epsilon": 0, "degree": 1}  # nothing useful lies beyond these
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Run:
     """Whether kernel rows are worth caching."""
     compiled: bool
     """Whether some rank compiled code."""
+    unscaled: str | None = None
+    """What the data's spreads call for."""
 
 
 class _Tip(NamedTuple):
@@ -41,7 +46,32 @@ class _Tip(NamedTuple):
 
 
 def advise(run: Run) -> list[str]:
-    """Return up to three lines: a model that is unfinished, then time to be saved, then idle hardware."""
+    """Return up to three lines: first on a better model, and then, unless the run was short, on speed."""
+    search = _search(run.report.tune) if run.report.tune else ()
+    return [*filter(None, [run.unscaled]), *search, *_long_run(run)][:_MOST_LINES]
+
+
+def _search(tuning: Tuning) -> Iterator[str]:
+    best = tuning.best
+    edges = [
+        f"{name} {'below' if value == values[0] else 'above'} {value:.10g}"
+        for name, values in tuning.axes.items()
+        if len(values) > 2
+        and (value := best.settings[name]) in (values[0], values[-1])
+        and value != _BOUNDS.get(name)
+        and not any(x.score == best.score and x.settings[name] != value for x in tuning.cells)
+    ]
+    if edges:
+        yield f"the best setting lies on the edge of the grid; try {listed(edges)} too"
+    if tuning.unconverged:
+        yield (
+            f"{tuning.unconverged:,} of {counted(len(tuning.cells), 'setting')} did not converge in every "
+            "fold, and went after those that did; raise solver.maxRounds or solver.timeLimitSeconds"
+        )
+
+
+def _long_run(run: Run) -> list[str]:
+    """A model that is unfinished, then time to be saved, then idle hardware."""
     report, doubt = run.report, _COMPILING_SECONDS * run.compiled
     if report.seconds.load + report.seconds.train < _SHORT_SECONDS + doubt:
         return []
@@ -50,7 +80,7 @@ def advise(run: Run) -> list[str]:
     waits = [tip for tip in (*_straggler(run, crew), *_messages(run, crew)) if tip.seconds >= least]
     tips = [*_cache(run, crew), *waits[:1], *_loading(run)]  # a straggler accounts for the others' waiting
     savings = [tip.text for tip in sorted(tips, reverse=True) if tip.seconds >= least]
-    return [*_ending(report, run.settings), *savings, *_idle(report)][:_MOST_LINES]
+    return [*_ending(report, run.settings), *savings, *_idle(report)]
 
 
 def _ending(report: Report, settings: Settings) -> Iterator[str]:
@@ -59,10 +89,13 @@ def _ending(report: Report, settings: Settings) -> Iterator[str]:
             "time-limit": "raise solver.timeLimitSeconds (--time-limit)",
             "round-limit": "raise solver.maxRounds (--max-rounds)",
         }.get(report.ending, "raise solver.tolerance (-e)")
+        easier = [
+            *(["data.scale (--scale)"] if report.kernel.type != "precomputed" else []),
+            "a lower model.c (-c)" if "c" in OF_TASK[report.type] else "a higher model.nu (-n)",
+        ]
         yield (
             f"training ended at a gap of {report.gap:.3g}, with a tolerance of {settings.tolerance:g} "
-            f"({report.ending}); {remedy}, "
-            "or ease the problem with data.scale (--scale) or a lower model.c (-c)"
+            f"({report.ending}); {remedy}, or ease the problem with {' or '.join(easier)}"
         )
 
 
@@ -76,7 +109,7 @@ def _cache(run: Run, crew: list[RankReport]) -> Iterator[_Tip]:
         and rank.cache_bytes + rank.rows * entry_bytes >= _FULL * rank.cache_limit_bytes
         and rank.cache_misses > needed
     ]
-    if not (full and run.dear_kernel):
+    if not (full and run.dear_kernel and report.lone):  # many solves each miss the same rows
         return
 
     def wasted(rank: RankReport) -> float:
@@ -107,7 +140,7 @@ def _straggler(run: Run, crew: list[RankReport]) -> Iterator[_Tip]:
     def slack(rank: RankReport) -> float:
         return rank.seconds["waiting"] + rank.seconds["block"] + rank.seconds["inner"]
 
-    if len(crew) < 2:
+    if len(crew) < 2 or not run.report.lone:  # a queue of problems gives a slow rank fewer
         return
     slowest, *others = sorted(crew, key=slack)
     remedy = (

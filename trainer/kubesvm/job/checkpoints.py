@@ -17,6 +17,7 @@ from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
 
 _KEPT = 2
+_CHOICE = "best/0"
 _MAY_DIFFER = {"threads", "cache_mb", "shares", "max_rounds", "time_limit", "checkpoint_seconds"}
 
 
@@ -42,7 +43,28 @@ def extent(ledger: Ledger) -> str:
     """Say how far a checkpoint had got."""
     if list(ledger.begun) == ["fit/0"] and not ledger.done:
         return f"round {ledger.begun['fit/0'].rounds:,}"
-    return f"{counted(len(ledger.done), 'finished problem')}"
+    return counted(_finished(ledger), "finished problem")
+
+
+def resumed_fields(ledger: Ledger) -> dict[str, int]:
+    """Return what the report says of the ledger that a run started from."""
+    if not ledger:
+        return {}
+    rounds = sum(snapshot.rounds for snapshot in ledger.begun.values())
+    return {"resumed_at_round": rounds} | ({"resumed_problems": _finished(ledger)} if ledger.done else {})
+
+
+def note_choice(ledger: Ledger, cell: int) -> None:
+    """Forget the training of another cell. A search that a limit cut short is redone, and may choose anew."""
+    if _CHOICE in ledger.done and ledger.done[_CHOICE].tolist() != [cell]:
+        for entries in ledger.done, ledger.begun:
+            for name in [name for name in entries if name.startswith("fit/")]:
+                del entries[name]
+    ledger.done[_CHOICE] = np.array([float(cell)])
+
+
+def _finished(ledger: Ledger) -> int:
+    return len(ledger.done) - (_CHOICE in ledger.done)
 
 
 class Checkpoints:

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from kubesvm.errors import InputError
 
 M = TypeVar("M", bound=BaseModel)
+N = TypeVar("N", int, float)
 FieldPath: TypeAlias = tuple[int | str, ...]
 
 _MAX_FAULTS = 10
@@ -42,6 +43,20 @@ def checked_options(schema: type[M], values: Mapping[str, Any], names: Mapping[s
 def check_count(flag: str, count: int, most: int) -> None:
     if not 1 <= count <= most:
         raise InputError(f"{flag}: should be from 1 to {most}, not {count}")
+
+
+def number_list(flag: str, text: str | None, kind: Callable[[str], N]) -> list[N]:
+    """Return the distinct numbers of a list, in rising order."""
+    if text is None:
+        return []
+    words = [word.strip() for word in text.split(",")]
+    if grouped := [word for word in words if word.isdecimal() and len(word) == 3 and word[0] == "0"]:
+        raise InputError(f"{flag}: commas part the values, so {grouped[0]} is one; write 1000, not 1,000")
+    try:
+        return sorted({kind(word) for word in words})
+    except ValueError:
+        numbers = "whole numbers" if kind is int else "numbers"
+        raise InputError(f"{flag}: should be {numbers} with commas between them, not {text!r}") from None
 
 
 def _cause(schema: type[BaseModel], fault: ErrorDetails) -> str:

@@ -5,17 +5,17 @@ from contextlib import ExitStack
 from kubesvm.data.stores import reading_from
 from kubesvm.job.output import clean_up, publish, reserve_output
 from kubesvm.job.plan import Plan
-from kubesvm.job.report import Report
+from kubesvm.job.report import Report, Results, Validation
 from kubesvm.job.stopping import ignore_signals
 from kubesvm.job.world import interruptibly, together
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
 
 
-def execute(plan: Plan, comm: Communicator, display: Display) -> Report | None:
+def execute(plan: Plan, comm: Communicator, display: Display) -> Report | Validation | None:
     """Every rank calls this. Only rank 0's `display` is used, and only rank 0 gets the report."""
 
-    def work() -> tuple[bytes, Report] | None:
+    def work() -> Results | None:
         from kubesvm.job.training import train  # slow to import, and a launcher never needs it
 
         with reading_from(plan.endpoints):
@@ -28,8 +28,7 @@ def execute(plan: Plan, comm: Communicator, display: Display) -> Report | None:
         results = interruptibly(work)
         if results is None:
             return None
-        model, report = results
-        publish(plan, model, report.encode())
+        publish(plan, results.files)
         ignore_signals()
         clean_up(plan)
-    return report
+    return results.report

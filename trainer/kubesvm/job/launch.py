@@ -21,7 +21,7 @@ from kubesvm.job import rank
 from kubesvm.job.failure import DIED, Failure
 from kubesvm.job.life import NEEDS_MPI
 from kubesvm.job.plan import Plan
-from kubesvm.job.report import Report
+from kubesvm.job.report import Report, Validation
 from kubesvm.job.stopping import STOP_SECONDS, WISH, ignore_signals
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Progress
@@ -31,9 +31,9 @@ _HYDRA_WORDS = ("[mpiexec@", "YOUR APPLICATION", "This typically refers", "Pleas
 _RANK = (sys.executable, "-P", "-m", rank.__name__)  # -P keeps the user's modules from shadowing ours
 
 
-def launch(plan: Plan, display: Display) -> Report:
+def launch(plan: Plan, display: Display) -> Report | Validation:
     """Run `plan` on `plan.ranks` new processes. None outlives this call."""
-    for location in filter(None, (plan.data.train, plan.data.test, *plan.results)):
+    for location in filter(None, (plan.data.train, plan.data.test, *plan.results.values())):
         if location.startswith(("/dev/std", "/dev/fd/")) or Path(location).is_fifo():
             raise InputError(f"{location} is a stream, which several ranks cannot share; use a file")
     with subprocess.Popen(
@@ -72,9 +72,10 @@ def _pass_on(pipe: int, number: int) -> None:
         os.write(pipe, bytes([number]))
 
 
-def _follow(output: Iterable[str], pass_on: Callable[[int], None], display: Display) -> Report:
+def _follow(output: Iterable[str], pass_on: Callable[[int], None], display: Display) -> Report | Validation:
     """Pass rank 0's events on. What MPI prints is shown only if it is all that explains a failure."""
-    report, failure = None, None
+    report: Report | Validation | None = None
+    failure = None
     other: deque[str] = deque(maxlen=40)
     for line in output:
         _, mark, event = line.partition(rank.EVENT_MARK)
@@ -87,9 +88,9 @@ def _follow(output: Iterable[str], pass_on: Callable[[int], None], display: Disp
                 display.warn(text)
             case ["progress", fields]:
                 display.progress(Progress(**fields))
-            case ["report", fields]:
+            case ["Report" | "Validation" as kind, fields]:
                 ignore_signals()  # the model is published
-                report = Report.model_validate(fields)
+                report = (Report if kind == "Report" else Validation).model_validate(fields)
             case ["failure", [message, status]]:
                 failure = failure or Failure(message, status)
             case _ if os.environ.get("KUBESVM_TRACEBACK"):

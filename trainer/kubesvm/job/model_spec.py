@@ -10,7 +10,10 @@ from kubesvm.model.task import MAX_CLASSES, Metric, Multiclass, Task, TaskType
 
 MAX_DEGREE = 1000
 MAX_FOLDS = 100_000
-_AXIS = Field(min_length=1, max_length=1000)
+MAX_VALUES = 1000
+AXES = ("c", "nu", "epsilon", "gamma", "degree", "coef0")
+"""The settings that can be tuned."""
+_AXIS = Field(min_length=1, max_length=MAX_VALUES)
 
 _Positive = Annotated[float, Field(gt=0)]
 _Nu = Annotated[float, Field(gt=0, le=1)]
@@ -112,4 +115,4 @@ class TuneSpec(Section):
     )
 
     def grid(self) -> dict[str, list[float]]:
-        return self.model_dump(exclude={"folds", "metric"}, exclude_none=True)
+        return self.model_dump(include=set(AXES), exclude_none=True)

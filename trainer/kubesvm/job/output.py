@@ -1,19 +1,21 @@
 """Where a run's results go. Only rank 0 writes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from pathlib import Path
 
 from kubesvm.data.faults import Unavailable, cause
 from kubesvm.data.folder import Folder
 from kubesvm.data.storage import check_writable, reading, write_atomically, writing_to
+from kubesvm.data.uri import local_path
 from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
 from kubesvm.job.attempt import this_attempt
 from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.failure import Failure, silence_limit
 from kubesvm.job.lease import Lease
-from kubesvm.job.plan import MODEL, REPORT, Plan, endpoints_of, output_folder
+from kubesvm.job.plan import MODEL, REPORT, SEARCH_FILES, Plan, endpoints_of, output_folder
 from kubesvm.telemetry.display import Display
 
 PREVIOUS = "previous"
@@ -27,8 +29,15 @@ def reserve_output(plan: Plan, display: Display) -> Iterator[Plan]:
 
     Give the plan with its lease.
     """
+    for location in filter(None, (plan.data.train, plan.data.test)):
+        for name, result in plan.results.items():
+            if name in SEARCH_FILES and local_path(location).resolve() == Path(result).resolve():
+                raise InputError(
+                    f"{result} is also an input, and would be overwritten; choose another output"
+                )
     if (folder := plan.output) is None:
-        check_writable(plan.model_path)
+        for location in plan.results.values():
+            check_writable(Path(location))
         yield plan
         return
     with reserve_folder(folder, display) as lease:
@@ -46,36 +55,59 @@ def reserve_folder(folder: Folder, display: Display) -> Iterator[Lease]:
         yield lease
 
 
-def publish(plan: Plan, model: bytes, report: bytes) -> None:
+def publish(plan: Plan, files: Mapping[str, bytes]) -> None:
+    """`files` go by their names in a job's folder."""
     try:
         if plan.lease:
-            publish_pair(plan.lease, model, report)
+            publish_files(plan.lease, files)
         else:
-            with write_atomically(plan.model_path) as model_file:
-                model_file.write(model)
+            _write_loose(plan.results, files)
     except OSError as error:
-        raise Failure(f"cannot write {plan.results[0]}: {cause(error)}") from error
+        raise Failure(f"cannot write {plan.results[MODEL]}: {cause(error)}") from error
 
 
-def publish_pair(lease: Lease, model: bytes, report: bytes) -> None:
-    """Wherever this is cut off, a report never sits beside another's model."""
+def _write_loose(locations: Mapping[str, str], files: Mapping[str, bytes]) -> None:
+    """The model goes first, since it is worth most."""
+    for name, location in locations.items():
+        if name in files:
+            with write_atomically(Path(location)) as file:
+                file.write(files[name])
+        else:
+            Path(location).unlink(missing_ok=True)  # it is of an earlier search
+
+
+def publish_files(lease: Lease, files: Mapping[str, bytes]) -> None:
+    """Wherever this is cut off, no file sits beside another run's model. The report appears last."""
     folder = lease.guarded(_PATIENCE)
-    _keep_previous(folder)
-    with folder.writing(REPORT) as report_file, folder.writing(MODEL) as model_file:
-        for file, content in (model_file, model), (report_file, report):
-            file.write(content)
-            file.flush()
-        folder.remove(REPORT)
+    report = folder.read_if_any(REPORT)
+    extras = _search_files(folder, report)
+    _keep_previous(folder, report, extras)
+    with ExitStack() as stack:
+        for name in REPORT, *SEARCH_FILES, MODEL:
+            if name in files:
+                file = stack.enter_context(folder.writing(name))
+                file.write(files[name])
+                file.flush()
+        for name in REPORT, *extras:
+            folder.remove(name)
 
 
-def _keep_previous(folder: Folder) -> None:
+def _search_files(folder: Folder, report: bytes | None) -> dict[str, bytes]:
+    """Files of these names are the user's own, unless a search left them, or a run that was cut off."""
+    if not (b'"tune":' in report if report else MODEL in folder.names(MODEL)):
+        return {}
+    return {name: content for name in SEARCH_FILES if (content := folder.read_if_any(name)) is not None}
+
+
+def _keep_previous(folder: Folder, report: bytes | None, extras: Mapping[str, bytes]) -> None:
     if (model := folder.read_if_any(MODEL)) is None:
         return
-    previous, report = folder / PREVIOUS, folder.read_if_any(REPORT)
+    previous = folder / PREVIOUS
     if report is None and previous.read_if_any(MODEL) == model:
-        return  # a run kept this pair, and was then cut off
-    previous.remove(REPORT)
-    for name, content in (MODEL, model), (REPORT, report):
+        return  # a run kept these, and was then cut off
+    for name in REPORT, *SEARCH_FILES:
+        previous.remove(name)
+    for name, content in {MODEL: model, **extras, REPORT: report}.items():
         if content is not None:
             with previous.writing(name) as copy:
                 copy.write(content)
@@ -91,7 +123,7 @@ def clean_up(plan: Plan) -> None:
 
 
 def read_published(location: str, storage: StorageSpec) -> dict[str, bytes]:
-    """Return the model and the report in an output folder, by their names."""
+    """Return what a job has published in an output folder, by their names."""
     folder = output_folder(location, endpoints_of(storage))
 
     def read(name: str) -> bytes:
@@ -102,6 +134,8 @@ def read_published(location: str, storage: StorageSpec) -> dict[str, bytes]:
             raise InputError(str(error)) from None
 
     report, model = read(REPORT), read(MODEL)
+    with reading(str(folder)):
+        extras = _search_files(folder, report)
     if read(REPORT) != report:
         raise InputError(f"a job published to {folder} while it was read; try again")
-    return {MODEL: model, REPORT: report}
+    return {MODEL: model, REPORT: report, **extras}

@@ -1,4 +1,4 @@
-"""One run, as `kubesvm run` and `kubesvm train` both describe it."""
+"""One run, as `kubesvm run`, `train` and `tune` all describe it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,13 +10,15 @@ from kubesvm.data.stores import Endpoints
 from kubesvm.data.uri import locate, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
+from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import DataSpec, SolverSpec, SVMTrainingJob
+from kubesvm.job.manifest import SolverSpec, SVMTrainingJob
 from kubesvm.job.model_spec import ModelSpec, TuneSpec
 from kubesvm.model.device import DeviceName
 from kubesvm.solver.settings import Settings
 
 MODEL, REPORT = "model.npz", "report.json"
+TABLE, PICTURE = SEARCH_FILES = "tune.csv", "tune.png"
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,11 @@ class Plan:
     data: DataSpec
     model: ModelSpec
     solver: SolverSpec
-    model_path: Path
-    """Its suffix decides the format. With an `output`, it is only the file's name there."""
+    model_path: Path | None
+    """Its suffix decides the format. With an `output`, it is only the file's name there.
+
+    With none, the run only cross-validates the model's settings, on the folds of `tune`.
+    """
     output: Folder | None
     """A job's folder, which is made, leased and published as a whole."""
     ranks: int
@@ -50,18 +55,21 @@ class Plan:
         return replace(self.solver.settings(), device=self.devices[rank % len(self.devices)])
 
     @property
-    def results(self) -> list[str]:
-        """The locations of the model and of the report, if there is one."""
-        return (
-            [str(self.output / name) for name in (MODEL, REPORT)] if self.output else [str(self.model_path)]
-        )
+    def results(self) -> dict[str, str]:
+        """The location of each file that the run writes, by its name in a job's folder."""
+        extras = SEARCH_FILES if self.tune else ()
+        if self.output:
+            return {name: str(self.output / name) for name in (MODEL, REPORT, *extras)}
+        if (path := self.model_path) is None:
+            return {}
+        return {MODEL: str(path)} | {name: f"{path}.{name}" for name in extras if not is_stream(path)}
 
     @property
     def checkpoint_folder(self) -> Folder | None:
         """It is beside the model. A model that goes to a stream has no such place."""
         if self.output:
             return (self.lease.guarded() if self.lease else self.output) / "checkpoints"
-        if is_stream(self.model_path):
+        if self.model_path is None or is_stream(self.model_path):
             return None
         return LocalFolder(self.model_path.with_name(f"{self.model_path.name}.checkpoints"))
 

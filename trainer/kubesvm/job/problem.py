@@ -11,23 +11,22 @@ from kubesvm.backends.devices import check_device
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
-from kubesvm.data.labels import label_of, label_text
 from kubesvm.data.peers import Peers
 from kubesvm.data.scaling import Scaling, fit_scaling
 from kubesvm.data.schema import Schema
 from kubesvm.data.sources import open_source
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
+from kubesvm.job.classes import classified, weighted
 from kubesvm.job.conference import conference
-from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import counted
 from kubesvm.job.testing import warn_of_unknown_labels
 from kubesvm.job.world import together
-from kubesvm.learners.questions import Truth, check_classes
+from kubesvm.learners.questions import Truth
 from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import CLASSIFIERS
+from kubesvm.model.task import CLASSIFIERS, REGRESSORS
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.probe import first_shares
@@ -65,10 +64,6 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
         with conference(comm) as peers:
             settings = plan.settings(comm.rank, comm.size)
             check_device(settings.device)
-            if precomputed and plan.data.scale != "none":
-                raise InputError(
-                    "a precomputed kernel cannot be scaled; scale the samples that it is made of"
-                )
             source = stack.enter_context(open_source(plan.data.train, plan.data.reading(plan.model.type)))
             survey = source.survey(peers) if comm.size > 1 else None
         shares = first_shares(survey.samples, survey.rows, settings, comm) if survey else np.ones(1)
@@ -94,15 +89,17 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     weights = np.ones(part.total_rows) if data.weights is None else whole(data.weights)
     truth, class_weights = Truth(whole(data.labels), weights), dict[float, float]()
     if spec.type in CLASSIFIERS:
-        truth, class_weights = _weighted(_classified(truth, schema, name), spec, schema, name)
-    check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, plan.data.scale != "none")
+        truth, class_weights = weighted(classified(truth, schema, name), spec, schema, name)
+    if plan.model_path:
+        check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, plan.data.scale != "none")
     test = None
     if plan.data.test:
         with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:
             test = source.read(shares, peers)
-        if spec.type in CLASSIFIERS:
+        if spec.type not in REGRESSORS:
+            known = np.array([1.0, -1.0]) if spec.type == "one-class" else truth.labels
             seen = np.concatenate(peers.gather(np.unique(test.data.labels))[0])
-            warn_of_unknown_labels(seen, truth.labels, test.schema, display)
+            warn_of_unknown_labels(seen, known, test.schema, display)
 
     rows, features = part.total_rows, data.samples.shape[1]
     kernel, scaling = spec.kernel.kernel(features), None
@@ -124,29 +121,6 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
         shape=(rows, features),
         fingerprint=fingerprint(part, peers),
     )
-
-
-def _classified(truth: Truth, schema: Schema, name: str) -> Truth:
-    """Number the classes as LIBSVM does: by first appearance, except that 1 goes before −1."""
-    labels, firsts, classes = np.unique(truth.targets, return_index=True, return_inverse=True)
-    check_classes([label_text(schema, label) for label in labels[:3]], len(labels), name)
-    order = np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
-    names = [label_text(schema, label) for label in labels[order]]
-    return Truth(np.argsort(order)[classes].astype(np.float64), truth.weights, labels[order], names)
-
-
-def _weighted(truth: Truth, spec: ModelSpec, schema: Schema, name: str) -> tuple[Truth, dict[float, float]]:
-    classes, factors, given = truth.targets.astype(np.int64), np.ones(len(truth.labels)), {}
-    if spec.balanced:
-        totals = np.bincount(classes, truth.weights)
-        np.divide(totals.mean(), totals, out=factors, where=totals > 0)
-    for text, weight in spec.class_weights.items():
-        if (label := label_of(schema, text)) is None or label not in truth.labels:
-            known = ", ".join(truth.names[:5]) + ", ..." * (len(truth.names) > 5)
-            raise InputError(f"the label {text} has a weight, but is not in {name}, which has {known}")
-        given[label] = weight
-    factors *= [given.get(label, 1.0) for label in truth.labels.tolist()]
-    return replace(truth, weights=truth.weights * factors[classes]), given
 
 
 def _looking_up(problem: Problem, table: Matrix, name: str) -> Problem:

@@ -49,7 +49,7 @@ def _work(comm: Communicator) -> None:
         threading.Thread(target=_obey_launcher, daemon=True).start()
         _send("listening", None)
     if report := execute(pickle.loads(bytes.fromhex(os.environ[PLAN_VARIABLE])), comm, _Relay()):
-        _send("report", report.model_dump())
+        _send(type(report).__name__, report.model_dump())
 
 
 if __name__ == "__main__":

@@ -1,9 +1,9 @@
-"""What a run says about itself: report.json, the summary for the operator, and the closing lines."""
+"""What a run says about itself: report.json, and the summary for the operator."""
 
 import json
 import math
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
@@ -88,6 +88,8 @@ class CellReport(_Record):
     """The mean over folds. A cell that cannot be posed has none."""
     spread: float | None = None
     converged: bool
+    place: int
+    """The best has 1."""
 
 
 class Tuning(_Record):
@@ -97,6 +99,24 @@ class Tuning(_Record):
     pooled: Score
     """The best cell's predictions of all held-out rows, taken together."""
     cells: list[CellReport] = []
+    drawn: bool = False
+    """Whether there is a picture of them."""
+
+    @property
+    def axes(self) -> dict[str, list[float]]:
+        """The values of each setting, ascending."""
+        return {name: sorted({cell.settings[name] for cell in self.cells}) for name in self.best.settings}
+
+    @property
+    def unconverged(self) -> int:
+        return sum(cell.score is not None and not cell.converged for cell in self.cells)
+
+
+class Validation(_Record):
+    """The end of a run that makes no model."""
+
+    score: Score
+    converged: bool
 
 
 class RankReport(_Record):
@@ -121,6 +141,8 @@ class Point(_Record):
     seconds: float
     gap: float
     objective: float
+    done: float | None = None
+    """The part of the work that was finished, in a run of several solves."""
 
 
 class Report(_Record):
@@ -138,6 +160,7 @@ class Report(_Record):
     bounded_support_vectors: int
     rounds: int
     resumed_at_round: int | None = None
+    resumed_problems: int | None = None
     algorithm: str
     precision: str
     type: TaskType
@@ -146,6 +169,10 @@ class Report(_Record):
     epsilon: float | None = None
     classes: int | None = None
     multiclass: Multiclass | None = None
+    problems: int = 1
+    """One for each function of the model."""
+    probability: bool = False
+    laplace_scale: float | None = None
     kernel: Kernel
     rows: int
     features: int
@@ -158,6 +185,11 @@ class Report(_Record):
     ranks: list[RankReport]
     history: list[Point] = []
 
+    @property
+    def lone(self) -> bool:
+        """Whether the whole run was one solve."""
+        return self.problems == 1 and not self.probability and not self.tune
+
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"
 
@@ -169,20 +201,16 @@ class Report(_Record):
             "test": {"labels", "confusion"},
             "tune": {"cells"},
         }
-        return self.model_dump_json(by_alias=True, exclude_none=True, exclude=long).encode()
+        fields = self.model_dump(mode="json", by_alias=True, exclude_none=True, exclude=long)
+        while len(text := json.dumps(fields, separators=(",", ":"))) >= MAX_SUMMARY_BYTES:
+            fields["advice"].pop()  # all else has a bounded length
+        return text.encode()
 
-    def lines(self) -> list[str]:
-        verb = "Converged" if self.converged else "Stopped"
-        return [
-            f"{verb} after {counted(self.rounds, 'round')} of {self.algorithm} "
-            f"on {counted(len(self.ranks), 'rank')}, in {self.seconds.train:.2f} s",
-            f"obj = {self.objective:f}" + ("" if self.rho is None else f", rho = {self.rho:f}"),
-            f"nSV = {self.support_vectors}, nBSV = {self.bounded_support_vectors}",
-            *([str(self.test)] if self.test else []),
-        ]
 
-    def advice_lines(self) -> list[str]:
-        return [f"advice: {line}" for line in self.advice]
+class Results(NamedTuple):
+    files: dict[str, bytes]
+    """By their names in a job's folder."""
+    report: Report | Validation
 
 
 def failure_summary(message: str) -> bytes:

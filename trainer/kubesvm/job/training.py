@@ -1,7 +1,7 @@
-"""What each rank does for a plan: load, solve, score and report."""
+"""What each rank does for a plan: load, search, solve, score and report."""
 
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,16 +9,19 @@ import numpy as np
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.job.advice import Run, advise
 from kubesvm.job.census import gather_rank_reports, serve_metrics
-from kubesvm.job.plan import Plan
+from kubesvm.job.checkpoints import note_choice, resumed_fields
+from kubesvm.job.figures import figures_of
+from kubesvm.job.plan import MODEL, REPORT, TABLE, Plan
 from kubesvm.job.problem import Problem, load_problem
-from kubesvm.job.report import MOST_FUNCTIONS, FunctionReport, Point, Report, Seconds
+from kubesvm.job.report import Point, Report, Results, Seconds, Tuning
 from kubesvm.job.resumable import resumably
+from kubesvm.job.spreads import scaling_advice
 from kubesvm.job.testing import mark
-from kubesvm.job.tuning import tune
+from kubesvm.job.tuning import search_files, tune, validate
 from kubesvm.job.world import together
 from kubesvm.learners.fitting import Fit, fit
 from kubesvm.learners.grid import Cell
-from kubesvm.learners.questions import Questions, Truth
+from kubesvm.learners.questions import Questions
 from kubesvm.model.files import encode_model
 from kubesvm.model.task import Task
 from kubesvm.model.trained import Model
@@ -28,121 +31,120 @@ from kubesvm.telemetry.course import Course
 from kubesvm.telemetry.display import Display
 from kubesvm.telemetry.record import Progress, Telemetry
 
-_IMPLIED = {"c-svc": "nu", "epsilon-svr": "nu", "nu-svc": "c", "nu-svr": "epsilon"}
+
+def train(plan: Plan, comm: Communicator, display: Display) -> Results | None:
+    """Only rank 0 gets the results."""
+    trainer = _Trainer(plan, comm, display)
+    with on_first_compile(trainer.on_compile):
+        problem = trainer.load()
+        return trainer.train(problem) if plan.model_path else trainer.validate(problem)
 
 
-def train(plan: Plan, comm: Communicator, display: Display) -> tuple[bytes, Report] | None:
-    """Return the content of the model file and the report, on rank 0 only."""
-    course, compiled = Course(plan.solver.tolerance), np.zeros(1)
+@dataclass(frozen=True)
+class _Solved:
+    fitted: Fit
+    task: Task
+    tuning: Tuning | None
+    resumed: dict[str, Any]
+    """The report's fields that say how much a checkpoint held."""
 
-    def on_compile() -> None:
-        compiled[0] = 1
-        display.compiling()
 
-    def on_round(progress: Progress) -> None:
-        course.note(progress)
-        display.progress(progress)
+class _Trainer:
+    def __init__(self, plan: Plan, comm: Communicator, display: Display) -> None:
+        self._plan, self._comm, self._display = plan, comm, display
+        self._course, self._compiled = Course(plan.solver.tolerance), False
+        self._telemetry = Telemetry(on_round=None if comm.rank else self._on_round)
 
-    with on_first_compile(on_compile):
-        telemetry = Telemetry(on_round=None if comm.rank else on_round)
+    def on_compile(self) -> None:
+        self._compiled = True
+        self._display.compiling()
+
+    def _on_round(self, progress: Progress) -> None:
+        self._course.note(progress)
+        self._display.progress(progress)
+
+    def load(self) -> Problem:
+        plan, comm, telemetry = self._plan, self._comm, self._telemetry
         if plan.devices[comm.rank % len(plan.devices)] == "cuda":  # or it would be a CPU while it loads
             telemetry.device = "cuda"
-        serve_metrics(telemetry, course, comm, display)
-        problem = load_problem(plan, comm, display)
+        serve_metrics(telemetry, self._course, comm, self._display)
+        problem = load_problem(plan, comm, self._display)
         telemetry.lap("load")
+        return problem
 
-        started, settings, test = time.perf_counter(), plan.settings(comm.rank, comm.size), problem.test
+    def validate(self, problem: Problem) -> Results | None:
+        plan, comm, display = self._plan, self._comm, self._display
+        if advice := scaling_advice(problem, problem.kernel, comm):
+            display.note(f"advice: {advice}")
+        settings = plan.settings(comm.rank, comm.size)
+        workshop = Workshop(problem.unscaled, problem.shape[0], settings, comm, self._telemetry)
+        validation = validate(plan, problem, workshop, comm, display)
+        return None if comm.rank else Results({}, validation)
+
+    def train(self, problem: Problem) -> Results | None:
+        plan, comm, telemetry, test = self._plan, self._comm, self._telemetry, problem.test
+        assert plan.model_path
+        started = time.perf_counter()
+        solved = self._solve(problem)
+        seconds, model = time.perf_counter() - started, _model(solved.fitted, problem)
+        unscaled = scaling_advice(problem, model.kernel, comm)
+        means = telemetry.threads, telemetry.device, plan.solver.cache_mb
+        score = mark(model, test, comm, *means) if test else None
+        compiled = bool(comm.total(np.array([float(self._compiled)]))[0])
+        if comm.rank > 0:
+            gather_rank_reports(telemetry, comm)
+            return None
+        files = {MODEL: encode_model(model, plan.model_path)}
+        ranks = gather_rank_reports(telemetry, comm)
+        if solved.tuning and TABLE in plan.results:
+            files |= search_files(solved.tuning, self._display)
+        report = Report(
+            **figures_of(solved.fitted, solved.task, problem.truth),
+            **solved.resumed,
+            tolerance=plan.solver.tolerance,
+            algorithm=plan.solver.settings().chosen_algorithm,
+            rows=problem.shape[0],
+            features=problem.shape[1],
+            test=score,
+            tune=solved.tuning,
+            ranks=ranks,
+            history=[
+                Point(round=x.round, seconds=at - started, gap=x.gap, objective=x.objective, done=x.done)
+                for at, x in self._course.points
+            ],
+            seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
+        )
+        report.advice = advise(
+            Run(report, plan.solver.settings(), plan.data.train, telemetry.dear_kernel, compiled, unscaled)
+        )
+        return Results(files | {REPORT: report.encode()}, report)
+
+    def _solve(self, problem: Problem) -> _Solved:
+        plan, comm, display = self._plan, self._comm, self._display
         (task, kernel), tuning = Cell(plan.model.task(), problem.kernel), None
+        settings = plan.settings(comm.rank, comm.size)
         with resumably(plan, problem, comm, display) as keeping:
-            resumed_at = sum(x.rounds for x in keeping.ledger.begun.values()) if keeping.ledger else None
-            workshop = Workshop(problem.unscaled, problem.shape[0], settings, comm, telemetry, keeping)
+            resumed = resumed_fields(keeping.ledger)
+            workshop = Workshop(problem.unscaled, problem.shape[0], settings, comm, self._telemetry, keeping)
             if plan.tune:
                 (task, kernel), tuning = tune(plan, problem, workshop, comm, display)
+                note_choice(keeping.ledger, tuning.cells.index(tuning.best))
                 if problem.scaling:
                     workshop.restock(problem.shard)
             with together(comm):
                 Questions(task, problem.truth).check(task)
-            fitted = fit(
-                task, kernel, problem.truth, workshop, comm.rank == 0 or bool(test and len(test.rows))
-            )
-        del workshop
-        rounds, model = sum(int(x.figures.rounds) for x in fitted.functions), _model(fitted, problem)
-        last = Progress(
-            max(rounds, course.latest.round if course.latest else 0),
-            fitted.gap,
-            fitted.objective,
-            0,
-            len(fitted.support),
-        )
-        course.finish(last, model.converged)
-        seconds = time.perf_counter() - started
-        score = (
-            mark(model, test, comm, telemetry.threads, telemetry.device, settings.cache_mb) if test else None
-        )
-    any_compiled = bool(comm.total(compiled)[0])
-    if comm.rank > 0:
-        gather_rank_reports(telemetry, comm)
-        return None
-    content = encode_model(model, plan.model_path)
-    report = Report(
-        **_figures(fitted, task, problem.truth),
-        tolerance=plan.solver.tolerance,
-        rounds=rounds,
-        resumed_at_round=resumed_at,
-        algorithm=settings.chosen_algorithm,
-        rows=problem.shape[0],
-        features=problem.shape[1],
-        test=score,
-        tune=tuning,
-        ranks=gather_rank_reports(telemetry, comm),
-        history=[
-            Point(round=x.round, seconds=at - started, gap=x.gap, objective=x.objective)
-            for at, x in course.points
-        ],
-        seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
-    )
-    report.advice = advise(
-        Run(report, plan.solver.settings(), plan.data.train, telemetry.dear_kernel, any_compiled)
-    )
-    return content, report
+            predicts = comm.rank == 0 or bool(problem.test and len(problem.test.rows))
+            fitted = fit(task, kernel, problem.truth, workshop, predicts)
+        self._finish(fitted, lone=len(fitted.functions) == 1 and not task.probability and not tuning)
+        return _Solved(fitted, task, tuning, resumed)
+
+    def _finish(self, fitted: Fit, lone: bool) -> None:
+        latest, rounds = self._course.latest, sum(int(x.figures.rounds) for x in fitted.functions)
+        rounds = max(rounds, latest.round if latest else 0)
+        last = Progress(rounds, fitted.gap, fitted.objective, 0, len(fitted.support))
+        self._course.finish(last if lone else replace(last, done=1.0), fitted.model.converged)
 
 
 def _model(fitted: Fit, problem: Problem) -> Model:
     model = replace(fitted.model, scaling=problem.scaling, schema=problem.schema)
     return model if problem.serials is None else replace(model, vectors=problem.serials[fitted.support, None])
-
-
-def _figures(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
-    """Return the report's fields that describe the model."""
-    model, functions, sides = fitted.model, fitted.functions, Questions(task, truth).sides
-    reports = [
-        FunctionReport(
-            classes=[truth.names[side[number]] for side in sides if side is not None and truth.names],
-            converged=not figures.ending,
-            objective=figures.objective,
-            rho=-figures.intercept,
-            support_vectors=len(rows),
-            bounded_support_vectors=int(figures.bounded),
-            rounds=int(figures.rounds),
-            **({_IMPLIED[task.type]: figures.implied} if task.type in _IMPLIED else {}),
-        )
-        for number, (figures, rows, _) in enumerate(functions[:MOST_FUNCTIONS])
-    ]
-    return {
-        "converged": model.converged,
-        "ending": fitted.ending,
-        "objective": fitted.objective,
-        "rho": reports[0].rho if len(functions) == 1 else None,
-        "gap": fitted.gap,
-        "support_vectors": len(fitted.support),
-        "bounded_support_vectors": sum(int(x.figures.bounded) for x in functions),
-        "precision": "float64" if all(x.figures.exact for x in functions) else "float32",
-        "type": task.type,
-        "c": task.c,
-        "nu": None if task.type in ("c-svc", "epsilon-svr") else task.nu,
-        "epsilon": task.epsilon if task.type == "epsilon-svr" else None,
-        "classes": len(model.labels) or None,
-        "multiclass": model.multiclass if len(model.labels) > 2 else None,
-        "kernel": model.kernel,
-        "functions": reports,
-    }

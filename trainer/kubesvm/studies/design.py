@@ -1,24 +1,21 @@
 """Which runs a study of a manifest makes. Every option is checked here, before any of them."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
 
 from kubesvm.data.storage import is_stream
 from kubesvm.data.uri import local_path, locate, scheme
 from kubesvm.errors import InputError
-from kubesvm.job.checks import check_count, checked_options
+from kubesvm.job.checks import check_count, checked_options, number_list
 from kubesvm.job.manifest import SolverSpec, SVMTrainingJob
 from kubesvm.job.pools import MAX_RANKS
 from kubesvm.model.device import DeviceName
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads
 from kubesvm.studies.study import Cell, Study, Tuning
-
-N = TypeVar("N", int, float)
 
 MAX_REPEATS = 100
 _FLAGS = {
@@ -71,9 +68,9 @@ class Design:
 
 def design_study(job: SVMTrainingJob, options: Options, volumes: Mapping[str, Path]) -> Design:
     spec = job.spec
-    counts = _numbers("--ranks", options.ranks, int) or [spec.ranks]
-    caches = _numbers("--cache-mb", options.cache_mb, float)
-    sizes = _numbers("--working-set", options.working_set, int)
+    counts = number_list("--ranks", options.ranks, int) or [spec.ranks]
+    caches = number_list("--cache-mb", options.cache_mb, float)
+    sizes = number_list("--working-set", options.working_set, int)
     unswept = [None]
     tunings = [Tuning(*pair) for pair in product(caches or unswept, sizes or unswept)]
     repeats = 1 if options.repeats is None else options.repeats
@@ -97,20 +94,6 @@ def design_study(job: SVMTrainingJob, options: Options, volumes: Mapping[str, Pa
     ]
     study = Study(job.metadata.name or "job", threads, cells, cores)
     return Design(job, volumes, options.device, repeats, study)
-
-
-def _numbers(flag: str, text: str | None, kind: Callable[[str], N]) -> list[N]:
-    """Return the distinct numbers of a list, in rising order."""
-    if text is None:
-        return []
-    words = [word.strip() for word in text.split(",")]
-    if grouped := [word for word in words if word.isdecimal() and len(word) == 3 and word[0] == "0"]:
-        raise InputError(f"{flag}: commas part the values, so {grouped[0]} is one; write 1000, not 1,000")
-    try:
-        return sorted({kind(word) for word in words})
-    except ValueError:
-        numbers = "whole numbers" if kind is int else "numbers"
-        raise InputError(f"{flag}: should be {numbers} with commas between them, not {text!r}") from None
 
 
 def _solver(solver: SolverSpec, **changes: object) -> SolverSpec:

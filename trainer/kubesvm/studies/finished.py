@@ -7,6 +7,7 @@ from itertools import combinations
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.job.report import Report, counted
+from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.studies.reports import read_report
 from kubesvm.studies.study import Cell, Study
 from kubesvm.telemetry.display import Display
@@ -16,10 +17,16 @@ _OBJECTIVE_SLACK = 1e-3
 
 def why_untimed(report: Report) -> str:
     """Return why a run's time says nothing of speed-up, or nothing if it does."""
+    if report.resumed_problems:
+        return (
+            f"it resumed after {counted(report.resumed_problems, 'problem')}, so its time covers only others"
+        )
     if report.resumed_at_round is not None:
         return f"it resumed at round {report.resumed_at_round:,}, so its time covers part of the work"
     if not report.converged:
         return f"it did not converge ({report.ending})"
+    if report.tune and report.tune.unconverged:
+        return f"{counted(report.tune.unconverged, 'setting')} of its search did not converge"
     if len(threads := sorted({rank.threads for rank in report.ranks})) > 1:
         return f"its ranks have unequal threads, from {threads[0]} to {threads[-1]}"
     if report.seconds.train <= 0:
@@ -54,17 +61,22 @@ def study_of_reports(files: Sequence[str], display: Display) -> Study:
 
 
 def _problem(report: Report) -> dict[str, object]:
-    """Settings that the kernel does not use are None."""
-    kernel = report.kernel
+    """Only the settings that count. One that was tuned stands for all of its values."""
+    kernel, tune = report.kernel, report.tune
+    axes = tune.axes if tune else {}
     return {
         "type": report.type,
         "rows": report.rows,
         "features": report.features,
-        "c": report.c,
+        "problems": report.problems,
+        "multiclass": report.multiclass,
+        "probability": report.probability,
+        "tune": f"{tune.metric} on {tune.folds} folds" if tune else "none",
+        **{name: axes.get(name, getattr(report, name)) for name in OF_TASK[report.type]},
         "kernel.type": kernel.type,
-        "kernel.gamma": kernel.gamma if kernel.type != "linear" else None,
-        "kernel.degree": kernel.degree if kernel.type == "polynomial" else None,
-        "kernel.coef0": kernel.coef0 if kernel.type in ("polynomial", "sigmoid") else None,
+        **{
+            f"kernel.{name}": axes.get(name, getattr(kernel, name)) for name in OF_KERNEL.get(kernel.type, ())
+        },
         "tolerance": report.tolerance,
     }
 
@@ -75,7 +87,8 @@ def _difference(report: Report, other: Report) -> str:
             return f"it is of another problem, with {field} {own}, not {theirs}"
     # A report does not name its data, but other data of the same shape has another optimum.
     slack = max(_OBJECTIVE_SLACK, report.gap, other.gap)
-    if not math.isclose(report.objective, other.objective, rel_tol=slack):
+    alike = not (report.tune and other.tune) or report.tune.best.settings == other.tune.best.settings
+    if alike and not math.isclose(report.objective, other.objective, rel_tol=slack):
         return f"it is of another problem, with objective {report.objective:.7g}, not {other.objective:.7g}"
     if (threads := report.ranks[0].threads) != other.ranks[0].threads:
         return f"it has {counted(threads, 'thread')} a rank, not {other.ranks[0].threads}"

@@ -10,6 +10,7 @@ from kubesvm.data.storage import read_small, reading
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.checks import checked, dotted
+from kubesvm.job.closing import advice_lines, result_lines
 from kubesvm.job.plan import REPORT
 from kubesvm.job.report import Report
 from kubesvm.job.tables import rank_tables
@@ -53,8 +54,8 @@ def read_report(file: str) -> Report:
 
 def closing_lines(report: Report) -> list[str]:
     """Return what the run printed as it ended."""
-    remarks = report.advice_lines() if report.ranks[0].peak_memory_bytes else [_FIRST_RELEASE]
-    return [*report.lines(), "", *rank_tables(report.ranks), *(["", *remarks] if remarks else [])]
+    remarks = advice_lines(report) if report.ranks[0].peak_memory_bytes else [_FIRST_RELEASE]
+    return [*result_lines(report), "", *rank_tables(report.ranks), *(["", *remarks] if remarks else [])]
 
 
 def _read_json(file: str) -> object:

@@ -6,7 +6,7 @@ from pathlib import Path
 from kubesvm.data.storage import check_writable, write_atomically, writing_to
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
-from kubesvm.studies.canvas import save
+from kubesvm.job.canvas import save
 from kubesvm.studies.speedup_plot import draw_study
 from kubesvm.studies.study import Study
 from kubesvm.studies.tables import study_csv

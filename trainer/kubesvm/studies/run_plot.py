@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from kubesvm.job.canvas import COLOURS, GREY, label, new_figure
+from kubesvm.job.closing import headline
 from kubesvm.job.report import RankReport, Report
-from kubesvm.studies.canvas import COLOURS, GREY, label, new_figure
 from kubesvm.telemetry.record import PHASES, Phase
 
 if TYPE_CHECKING:
@@ -35,11 +36,15 @@ _CONVERGENCE_HEIGHT = 3.0
 def draw_run(report: Report, name: str) -> Figure:
     named = len(report.ranks) <= _MOST_NAMED_RANKS
     ranks_height = 1.2 + 0.28 * len(report.ranks) if named else 3.4
-    title = f"{label(name, 80)}\n{label(report.lines()[0], 76)}, with a gap of {report.gap:.3g}"
+    title = f"{label(name, 80)}\n{label(headline(report), 96)}, with a gap of {report.gap:.3g}"
     if report.history:
         figure = new_figure(1 + _CONVERGENCE_HEIGHT + ranks_height, title)
         grid = figure.add_gridspec(2, height_ratios=[_CONVERGENCE_HEIGHT, ranks_height])
-        _draw_convergence(report, *figure.add_subfigure(grid[0]).subplots(1, 2))
+        course = figure.add_subfigure(grid[0])
+        if report.lone:
+            _draw_convergence(report, *course.subplots(1, 2))
+        else:
+            _draw_completion(report, course.subplots())
         times = figure.add_subfigure(grid[1]).subplots()
     else:
         figure = new_figure(1.4 + ranks_height, f"{title}\nThe report holds no history of its convergence.")
@@ -49,6 +54,14 @@ def draw_run(report: Report, name: str) -> Figure:
         *times.get_legend_handles_labels(), loc="outside lower center", ncols=len(PHASES), columnspacing=1.2
     )
     return figure
+
+
+def _draw_completion(report: Report, axes: Axes) -> None:
+    """Many solves have no one gap or objective to follow."""
+    points = [(0.0, 0.0), *((point.seconds, point.done or 0.0) for point in report.history)]
+    axes.step(*zip(*points, strict=True), where="post", color=COLOURS[0], clip_on=False)
+    axes.set(title="The work that is done", xlabel="seconds", xlim=(0, None), ylim=(0, 1))
+    axes.yaxis.set_major_formatter("{x:.0%}")
 
 
 def _draw_convergence(report: Report, gap: Axes, objective: Axes) -> None:

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from kubesvm.job.canvas import COLOURS, GREY, label, new_figure
 from kubesvm.job.report import counted
 from kubesvm.studies.amdahl import Amdahl
-from kubesvm.studies.canvas import COLOURS, GREY, label, new_figure
 from kubesvm.studies.study import Cell, Series, Study
 from kubesvm.studies.tables import heading
 

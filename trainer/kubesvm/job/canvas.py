@@ -1,18 +1,18 @@
-"""What the pictures share. Importing this says how to install matplotlib, if it is missing."""
+"""What the pictures share. It imports matplotlib, so import it only to draw."""
 
+import io
+import logging
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from kubesvm.data.storage import write_atomically, writing_to
-from kubesvm.errors import InputError
 from kubesvm.telemetry.display import printable
 
-try:
-    from matplotlib import style
-    from matplotlib.figure import Figure
-except ImportError as error:
-    raise InputError("drawing needs matplotlib: pip install 'kubesvm[plot]'") from error
+logging.getLogger("matplotlib").setLevel(logging.ERROR)  # with no home it uses a temporary one, and says so
+
+from matplotlib import style  # noqa: E402
+from matplotlib.figure import Figure  # noqa: E402
 
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 """Okabe and Ito's, which the colour-blind can tell apart."""
@@ -33,11 +33,10 @@ _STYLE = {
     "legend.frameon": False,
     "savefig.dpi": 140,
 }
-_WIDTH = 11.0
 
 
-def new_figure(height: float, title: str) -> Figure:
-    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
+def new_figure(height: float, title: str, width: float = 11.0) -> Figure:
+    figure = Figure(figsize=(width, height), layout="constrained")
     figure.suptitle(title, x=0.011, ha="left", fontsize=12, linespacing=1.5)
     return figure
 
@@ -48,10 +47,15 @@ def label(text: str, width: int) -> str:
     return text if len(text) <= width else f"{text[: width // 3]}…{text[width // 3 + 1 - width :]}"
 
 
-def save(draw: Callable[[], Figure], path: Path) -> None:
+def png(draw: Callable[[], Figure]) -> bytes:
     """The user's own matplotlib settings are set aside, since they may send text through TeX."""
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = draw()
-        with writing_to(path), write_atomically(path) as file:
-            figure.savefig(file, format="png")
+        draw().savefig(stream := io.BytesIO(), format="png")
+    return stream.getvalue()
+
+
+def save(draw: Callable[[], Figure], path: Path) -> None:
+    picture = png(draw)
+    with writing_to(path), write_atomically(path) as file:
+        file.write(picture)

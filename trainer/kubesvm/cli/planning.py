@@ -1,0 +1,123 @@
+"""The plan that the options of `train` or `tune` describe."""
+
+import math
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import get_args
+
+from kubesvm.cli import STARTED
+from kubesvm.cli.flags import Names, TrainFlags, TuneFlags
+from kubesvm.cli.grids import grid_of, values_of
+from kubesvm.cli.options import output_file
+from kubesvm.data.formats import format_of
+from kubesvm.data.parts import find_parts
+from kubesvm.data.uri import redacted, scheme
+from kubesvm.errors import InputError
+from kubesvm.job.checks import checked_options
+from kubesvm.job.data_spec import DataSpec
+from kubesvm.job.manifest import SolverSpec
+from kubesvm.job.model_spec import KernelSpec, ModelSpec, TuneSpec
+from kubesvm.job.plan import Plan
+from kubesvm.job.rules import TRAINING_RULES
+from kubesvm.learners.grid import OF_KERNEL, OF_TASK
+from kubesvm.model.kernel import KernelType
+from kubesvm.model.task import TaskType
+
+
+def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Plan:
+    values = values_of(flags, names)
+    model, tune = _model(flags, values, names, warn), None
+    search: dict[str, object] = {"folds": flags.folds}
+    if isinstance(flags, TuneFlags):
+        search |= {"metric": flags.metric, **grid_of(flags, values, model)}
+    if isinstance(flags, TuneFlags) or flags.folds is not None:
+        tune = checked_options(TuneSpec, search, names)
+    validates = tune and not isinstance(flags, TuneFlags)
+    if validates and flags.test:
+        raise InputError("--test: with -v there is no model to score; leave one of them out")
+    solver = {name: getattr(flags, name) for name in SolverSpec.model_fields}
+    plan = Plan(
+        data=_data(flags),
+        model=model,
+        solver=checked_options(SolverSpec, solver | {"shrinking": bool(flags.shrinking)}, names),
+        model_path=None if validates else _model_path(flags),
+        output=None,
+        ranks=flags.ranks or 1,
+        started=STARTED,
+        tune=tune,
+        devices=(flags.device,),
+    )
+    for rule in TRAINING_RULES:
+        if not rule.holds(plan):
+            raise InputError(rule.message)
+    return plan
+
+
+def _data(flags: TrainFlags) -> DataSpec:
+    """It is not checked, since a file here may have a name that a manifest could not hold."""
+    fields = {name: getattr(flags, name) for name in DataSpec.model_fields if name != "train"}
+    fields["ignore"] = flags.ignore or []
+    return DataSpec.model_construct(train=flags.data, **fields)
+
+
+def _model(
+    flags: TrainFlags, values: dict[str, list[float]], names: Names, warn: Callable[[str], None]
+) -> ModelSpec:
+    """As in svm-train, a number that the task and the kernel do not use is not checked."""
+    task, kernel = _named(flags.task, get_args(TaskType)), _named(flags.kernel, get_args(KernelType))
+    fixed = {name: own[0] for name, own in values.items() if len(own) == 1}
+    of_kernel = {name: fixed.get(name) for name in OF_KERNEL.get(kernel, ())}
+    fields: dict[str, object] = {
+        "type": task,
+        "kernel": checked_options(
+            KernelSpec, of_kernel | {"type": kernel}, names | {"type": names["kernel"]}
+        ),
+        "multiclass": flags.multiclass,
+        "probability": bool(flags.probability),
+        **{name: fixed.get(name) for name in OF_TASK.get(task, ())},
+    }
+    if task == "c-svc":
+        fields |= {"class_weights": _weights(flags.weights or []), "balanced": flags.balanced}
+    elif task in OF_TASK and (flags.weights or flags.balanced):
+        warn(f"class weights have no effect on {task}, and are ignored")
+    places = {"type": names["task"], "class_weights": "-w/--weight"}
+    return checked_options(ModelSpec, fields, names | places)
+
+
+def _named(word: str, names: tuple[str, ...]) -> str:
+    return {str(code): name for code, name in enumerate(names)}.get(word, word)
+
+
+def _weights(options: list[str]) -> dict[str, float]:
+    """Those of one label multiply, as in svm-train."""
+    weights: dict[str, float] = {}
+    for label, weight in map(_weight, options):
+        weights[label] = weights.get(label, 1.0) * weight
+    return weights
+
+
+def _weight(option: str) -> tuple[str, float]:
+    with suppress(ValueError):
+        label, weight = option.rsplit("=", 1)
+        if label and 0 < float(weight) < math.inf:
+            return label, float(weight)
+    raise InputError(f"-w/--weight: should be a label and a positive number, as in -w1 5, not {option!r}")
+
+
+def _model_path(flags: TrainFlags) -> Path:
+    local = [location for location in (flags.data, flags.test) if location and not scheme(location)]
+    inputs = [part for location in local for part in find_parts(location)]
+    return output_file(flags.model or _default_name(flags), *inputs)
+
+
+def _default_name(flags: TrainFlags) -> str:
+    parts = find_parts(flags.data)
+    plain = (
+        flags.scale == "none" and flags.multiclass == "pairs" and format_of(parts, flags.format) == "libsvm"
+    )
+    place = redacted(flags.data)
+    if parts != [flags.data]:  # the model of a folder or a pattern is named after the folder
+        place = str(Path(re.sub(r"[^/]*[*?[].*", "", place)).resolve())
+    return f"{Path(place).name}{'.model' if plain else '.npz'}"

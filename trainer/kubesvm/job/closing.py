@@ -1,0 +1,95 @@
+"""The lines with which a run ends."""
+
+import math
+from collections.abc import Iterator
+
+from kubesvm.job.report import Report, Score, Tuning, counted
+from kubesvm.job.tables import aligned
+from kubesvm.job.wording import METRIC_NAMES, amount, measure, settings_text
+from kubesvm.model.task import CLASSIFIERS
+
+_TOP_CELLS = 5
+
+
+def headline(report: Report) -> str:
+    verb = "Converged" if report.converged else "Stopped"
+    problems = f" in {report.problems:,} problems" if report.problems > 1 else ""
+    search = ", the search included" if report.tune else ""
+    return (
+        f"{verb} after {counted(report.rounds, 'round')} of {report.algorithm}{problems} "
+        f"on {counted(len(report.ranks), 'rank')}, in {report.seconds.train:.2f} s{search}"
+    )
+
+
+def result_lines(report: Report, as_libsvm: bool = False) -> list[str]:
+    """With `as_libsvm`, each problem gets the lines that svm-train prints."""
+    return [
+        *(_search_lines(report.tune) if report.tune else ()),
+        headline(report),
+        *(_libsvm_lines(report) if as_libsvm else _totals(report)),
+        *(_test_lines(report.test) if report.test else ()),
+    ]
+
+
+def advice_lines(report: Report) -> list[str]:
+    return [f"advice: {line}" for line in report.advice]
+
+
+def validation_lines(score: Score) -> list[str]:
+    """What `svm-train -v` prints."""
+    if score.accuracy is not None:
+        return [f"Cross Validation Accuracy = {100 * score.accuracy:g}%"]
+    mse, correlation = (math.nan if x is None else x for x in (score.mse, score.squared_correlation))
+    return [
+        f"Cross Validation Mean squared error = {mse:g}",
+        f"Cross Validation Squared correlation coefficient = {correlation:g}",
+    ]
+
+
+def best_line(tuning: Tuning) -> str:
+    assert tuning.best.score is not None
+    return (
+        f"Best of {counted(len(tuning.cells), 'setting')}: {settings_text(tuning.best.settings)}, "
+        f"with {measure(tuning.metric, tuning.best.score)} over {tuning.folds:,} folds"
+    )
+
+
+def _search_lines(tuning: Tuning) -> list[str]:
+    rows = [
+        {name: f"{value:.10g}" for name, value in cell.settings.items()}
+        | {METRIC_NAMES[tuning.metric]: amount(tuning.metric, cell.score)}
+        | {"spread": amount(tuning.metric, cell.spread or 0)}
+        | ({"converged": "yes" if cell.converged else "no"} if tuning.unconverged else {})
+        for cell in sorted(tuning.cells, key=lambda cell: cell.place)[:_TOP_CELLS]
+        if cell.score is not None
+    ]
+    return [best_line(tuning), "", *aligned(rows), ""]
+
+
+def _totals(report: Report) -> list[str]:
+    if report.rho is None:
+        return [f"Total nSV = {report.support_vectors}"]
+    return [
+        f"obj = {report.objective:f}, rho = {report.rho:f}",
+        f"nSV = {report.support_vectors}, nBSV = {report.bounded_support_vectors}",
+    ]
+
+
+def _libsvm_lines(report: Report) -> Iterator[str]:
+    if report.laplace_scale is not None:
+        yield "Prob. model for test data: target value = predicted value + z,"
+        yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma= {report.laplace_scale:g}"
+    for function in report.functions:
+        implied = {"nu": function.nu, "C": function.c, "epsilon": function.epsilon}
+        yield f"optimization finished, #iter = {function.rounds}"
+        yield from (f"{name} = {value:f}" for name, value in implied.items() if value is not None)
+        yield f"obj = {function.objective:f}, rho = {function.rho:f}"
+        yield f"nSV = {function.support_vectors}, nBSV = {function.bounded_support_vectors}"
+    if report.type in CLASSIFIERS:
+        yield f"Total nSV = {report.support_vectors}"
+
+
+def _test_lines(score: Score) -> list[str]:
+    values = {name: getattr(score, name) for name in ("precision", "recall", "f1", "auc", "r2", "mae")}
+    measures = [measure(name, value) for name, value in values.items() if value is not None]
+    return [str(score), f"On the test data: {', '.join(measures)}"]

@@ -1,0 +1,50 @@
+"""Checks that span a job's `data`, `model` and `tune`. They take a spec, or a plan."""
+
+import math
+
+from kubesvm.job.model_spec import AXES
+from kubesvm.job.section import Rule
+from kubesvm.learners.grid import OF_KERNEL, OF_TASK
+from kubesvm.model.task import MAX_CELLS, REGRESSION_METRICS, REGRESSORS
+
+# The API server fills in a field's default only where its section is present.
+_TASK = "(has(self.model) ? self.model.type : 'c-svc')"
+_KERNEL = "(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : 'rbf')"
+_SIZES = " * ".join(f"(has(self.tune.{name}) ? size(self.tune.{name}) : 1)" for name in AXES)
+
+
+def _axis_fits(name: str) -> Rule:
+    tasks, kernels = ([kind for kind in table if name in table[kind]] for table in (OF_TASK, OF_KERNEL))
+    owner, kinds = ("task", tasks) if tasks else ("kernel", kernels)
+    return Rule(
+        f"{name} can be tuned only where the {owner} is {' or '.join(kinds)}",
+        f"!has(self.tune) || !has(self.tune.{name}) || {_TASK if tasks else _KERNEL} in {kinds}",
+        lambda spec: (
+            not (spec.tune and name in spec.tune.grid())
+            or (spec.model.type if tasks else spec.model.kernel.type) in kinds
+        ),
+    )
+
+
+TRAINING_RULES = (
+    Rule(
+        "a precomputed kernel cannot be scaled; scale the samples that it is made of",
+        f"{_KERNEL} != 'precomputed' || self.data.scale == 'none'",
+        lambda spec: spec.model.kernel.type != "precomputed" or spec.data.scale == "none",
+    ),
+    Rule(
+        f"the metrics {', '.join(REGRESSION_METRICS)} are for regression, and the others for other tasks",
+        "!has(self.tune) || !has(self.tune.metric) || "
+        f"(self.tune.metric in {list(REGRESSION_METRICS)}) == ({_TASK} in {list(REGRESSORS)})",
+        lambda spec: (
+            not (spec.tune and spec.tune.metric)
+            or (spec.tune.metric in REGRESSION_METRICS) == (spec.model.type in REGRESSORS)
+        ),
+    ),
+    *map(_axis_fits, AXES),
+    Rule(
+        f"the grid may have at most {MAX_CELLS:,} cells",
+        f"!has(self.tune) || {_SIZES} <= {MAX_CELLS}",
+        lambda spec: not spec.tune or math.prod(map(len, spec.tune.grid().values())) <= MAX_CELLS,
+    ),
+)
