@@ -100,11 +100,9 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         rounds = np.array([function.figures.rounds for function in fitted.functions], np.int32)
         self.n_iter_ = rounds if self._task in CLASSIFIERS else rounds.item()
         self.support_, self.objective_ = fitted.support.astype(np.int32), fitted.objective
-        self.shape_fit_ = (
-            getattr(X, "shape", samples.shape[:1])
-            if callable(self.kernel)
-            else (given.matrix if given else samples).shape
-        )
+        self.shape_fit_ = given.matrix.shape if given else samples.shape
+        if callable(self.kernel):
+            self.shape_fit_ = getattr(X, "shape", samples.shape[:1])
         message = shortfall(fitted, self.max_iter, has_hard_margin(self))
         self.fit_status_ = int(message is not None)
         if message:
@@ -153,7 +151,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
             self._derive()
 
     def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Precomputed | None, Truth]:
-        """Return the samples for the solver, their kernel unless it has a formula, and what is known of them."""
+        """Return the solver's samples, their kernel unless it has a formula, and what is known of them."""
         if y is None and self._task != "one-class":
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if self.kernel == "precomputed" and sparse.issparse(X):
@@ -175,14 +173,11 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         raise NotImplementedError
 
     def _checked(self, X: Any, reset: bool) -> Matrix:
-        if (
-            is_ready(X)
-            and not reset
-            and not hasattr(self, "feature_names_in_")
-            and X.shape[1] == self.n_features_in_
-        ):
-            return X
-        return canonical(validate_data(self, X, reset=reset, **ACCEPTED))
+        if not is_ready(X):
+            return canonical(validate_data(self, X, reset=reset, **ACCEPTED))
+        if reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
 
     def _apply(self, verdict: Callable[[Model, Array], Array], X: Any) -> Array:
         if not self.__sklearn_is_fitted__():

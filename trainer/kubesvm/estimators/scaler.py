@@ -7,10 +7,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kubesvm.arrays import Matrix
 from kubesvm.data.scaling import fit_scaling
+from kubesvm.estimators.base import BaseSVM
 from kubesvm.estimators.inputs import ACCEPTED, canonical
+from kubesvm.estimators.parameters import kernel_of
 
 
-class Scaler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
+class FeatureScaler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     """Maps each feature to [0, 1], or to mean 0 and variance 1, and leaves constant ones out.
 
     Mostly empty sparse samples are not shifted, unless `shift_matters` to the kernel.
@@ -33,3 +35,7 @@ class Scaler(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def scaler_for(estimator: BaseSVM, method: Literal["minmax", "standard"]) -> FeatureScaler:
+    return FeatureScaler(method, kernel_of(estimator, 1, lambda: 1.0).minds_shift)

@@ -1,8 +1,6 @@
 """A grid search with the interface of `GridSearchCV`, whose solves share their work."""
 
 import warnings
-from dataclasses import replace
-from functools import cache
 from time import perf_counter
 from typing import Any, Self, get_args
 
@@ -15,19 +13,15 @@ from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kubesvm.arrays import Array
 from kubesvm.data.schema import Scale
 from kubesvm.errors import InputError
 from kubesvm.estimators.base import BaseSVM
-from kubesvm.estimators.candidates import candidates_of, families_of, results_of, varied
-from kubesvm.estimators.inputs import targets, variance
-from kubesvm.estimators.parameters import flag, kernel_of, settings_of, task_of
-from kubesvm.estimators.scaler import Scaler
-from kubesvm.estimators.scoring import SCORINGS, scoring_name, truth_for
-from kubesvm.estimators.splits import folds_from
-from kubesvm.estimators.training import workshop_of
-from kubesvm.learners.grid import Cell
-from kubesvm.learners.tuning import Scores, Search
+from kubesvm.estimators.candidates import candidates_of, results_of, varied
+from kubesvm.estimators.parameters import flag
+from kubesvm.estimators.scaler import scaler_for
+from kubesvm.estimators.scoring import scoring_name
+from kubesvm.estimators.trial import Trial
+from kubesvm.learners.tuning import Scores
 
 
 def _delegated(name: str) -> Any:
@@ -47,7 +41,7 @@ def _delegated(name: str) -> Any:
 
 
 class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
-    """Cross-validate an estimator of kubesvm over a grid, and refit the best. It stands in for `GridSearchCV`.
+    """Cross-validate an estimator of kubesvm over a grid and refit the best, as `GridSearchCV` does.
 
     Parameters
     ----------
@@ -95,9 +89,9 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
         for name in [name for name in vars(self) if name.endswith("_") and not name.startswith("_")]:
             delattr(self, name)
 
-        scores = self._scores(
-            [varied(base, x) for x in candidates], candidates, scoring, X, y, groups, sample_weight
-        )
+        trial = Trial(X, y, groups, sample_weight, self.cv, scoring, self.scale)
+        scores = trial.scores(base, candidates)
+        vars(self).update(trial.seen)
         self.best_index_, self.cv_results_ = scores.best, results_of(candidates, scores)
         self.best_params_, self.n_splits_ = candidates[self.best_index_], scores.by_fold.shape[1]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
@@ -108,7 +102,7 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
             if self.scale == "none":
                 self.best_estimator_ = best.fit(X, y, sample_weight)
             else:
-                scaler = self._scaler(best)
+                scaler = scaler_for(best, self.scale)
                 best.fit(scaler.fit_transform(X), y, sample_weight)
                 self.best_estimator_ = Pipeline([("scale", scaler), ("svm", best)])
             self.refit_time_ = perf_counter() - started
@@ -127,67 +121,6 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator) if isinstance(self.estimator, BaseSVM) else super().__sklearn_tags__()
-
-    def _scaler(self, estimator: BaseSVM) -> Scaler:
-        assert self.scale != "none"
-        return Scaler(self.scale, kernel_of(estimator, 1, lambda: 1.0).minds_shift)
-
-    def _scores(
-        self,
-        variants: list[BaseSVM],
-        candidates: list[dict[str, Any]],
-        scoring: str,
-        X: Any,
-        y: Any,
-        groups: Any,
-        sample_weight: Any,
-    ) -> Scores:
-        folds, parts, families = None, [], families_of(candidates)
-        for family in families:
-            first = variants[family[0]]
-            samples, given, truth = first._read(X, y, sample_weight)
-            if first._task == "one-class":
-                truth = replace(truth, targets=_sides(y, len(truth.targets)))
-            elif len(truth.labels):
-                truth = truth_for(scoring, truth, first.classes_)
-            if given and self.scale != "none":
-                raise InputError("scale: should be 'none' with a precomputed or callable kernel")
-            if folds is None:
-                folds = folds_from(self.cv, X, y, groups, truth)
-            seen = cache(
-                lambda: samples if self.scale == "none" else self._scaler(first).fit_transform(samples)
-            )
-            spread = cache(lambda: variance(seen()))
-            cells = [
-                Cell(
-                    replace(task_of(x, x._task), probability=False),
-                    given or kernel_of(x, seen().shape[1], spread),
-                )
-                for x in (variants[number] for number in family)
-            ]
-            metric, macro, _ = SCORINGS[scoring]
-            search = Search(cells, folds, truth, metric, self.scale, macro)
-            for loss in search.losses[:1]:
-                warnings.warn(loss, UserWarning, stacklevel=3)
-            with workshop_of(samples, settings_of(first), first.verbose) as workshop:
-                parts.append(search.run(workshop))
-        for name in "classes_", "n_features_in_", "feature_names_in_":
-            if hasattr(first, name):
-                setattr(self, name, getattr(first, name))
-        order = np.concatenate(families).argsort()
-        by_fold, converged = (
-            np.concatenate([getattr(part, name) for part in parts])[order]
-            for name in ("by_fold", "converged")
-        )
-        return Scores(metric, by_fold, converged, [])
-
-
-def _sides(y: Any, rows: int) -> Array:
-    if y is None or not np.isin(sides := targets(y, rows), (1, -1)).all():
-        raise InputError(
-            "y: should be 1 for each normal sample and -1 for each outlier, to score OneClassSVM"
-        )
-    return sides.astype(np.float64)
 
 
 def _warn_of(scores: Scores) -> None:

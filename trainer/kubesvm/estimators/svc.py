@@ -22,6 +22,12 @@ from kubesvm.learners.prediction import unchanged
 from kubesvm.learners.questions import Truth, check_classes
 from kubesvm.learners.verdicts import class_scores, winners
 from kubesvm.model.task import Multiclass
+from kubesvm.model.trained import Model
+
+
+def _scores(model: Model, values: Array) -> Array:
+    """In scikit-learn's scores, unlike its labels, a value of exactly zero is a vote for the first class."""
+    return class_scores(model, values if values.all() else np.where(values, values, np.finfo(float).tiny))
 
 
 def _offers_probability(estimator: Any) -> bool:
@@ -46,14 +52,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
         """
         if len(getattr(self, "classes_", ())) == 2:
             return -self._apply(unchanged, X)[:, 0]
-        return self._apply(class_scores if self.decision_function_shape == "ovr" else unchanged, X)
+        return self._apply(_scores if self.decision_function_shape == "ovr" else unchanged, X)
 
     def predict(self, X: Any) -> Array:
-        """Return each sample's class. Of those with equal votes the first wins, unless `break_ties` is set."""
+        """Return each sample's class. Of equal votes the first wins, unless `break_ties` is set."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.break_ties and len(getattr(self, "classes_", ())) > 2:
-            places = self._apply(lambda model, values: class_scores(model, values).argmax(axis=1), X)
+            places = self._apply(lambda model, values: _scores(model, values).argmax(axis=1), X)
         else:
             places = self._apply(winners, X)
         labels: Array = self.classes_[places]

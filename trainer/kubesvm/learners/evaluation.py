@@ -19,14 +19,16 @@ class Marker:
         self.labels = np.array([1.0, -1.0]) if task == "one-class" else labels
         self._order = np.argsort(self.labels)
 
-    def tally(self, truth: Vector, predicted: Vector) -> Vector:
+    def tally(self, truth: Vector, predicted: Vector, weights: Vector | None = None) -> Vector:
+        weights = np.ones(len(truth)) if weights is None else weights
         if self.regression:
             errors, y, p = predicted - truth, truth - self._origin, predicted - self._origin
             terms = errors**2, np.abs(errors), y, p, y * y, p * p, y * p
-            return np.array([len(y), *(term.sum() for term in terms)])
+            return np.array([weights.sum(), *((weights * term).sum() for term in terms)])
         actual, said, count = self.classes(truth), self.classes(predicted), len(self.labels)
-        counted = (np.bincount(x, minlength=count + 1)[:count] for x in (said[actual == said], said, actual))
-        return np.concatenate([[len(truth)], *counted]).astype(np.float64)
+        parts = (said, weights * (actual == said)), (said, weights), (actual, weights)
+        counted = (np.bincount(*part, count + 1)[:count] for part in parts)
+        return np.concatenate([[weights.sum()], *counted]).astype(np.float64)
 
     def measures(self, tally: Vector) -> dict[str, float]:
         """One that the data leaves undefined is NaN, except that a share of nothing is 0."""
@@ -40,7 +42,7 @@ class Marker:
         counted = self._order[-1:] if len(hits) == 2 and not self._macro else said + actual > 0
 
         def mean(part: Vector, whole: Vector, among: Array) -> float:
-            shares = (part / np.maximum(whole, 1))[among]
+            shares = (part / np.where(whole > 0, whole, 1))[among]
             return float(shares.mean()) if len(shares) else math.nan
 
         return {
@@ -57,15 +59,17 @@ class Marker:
         places = self._order[np.minimum(self.labels[self._order].searchsorted(labels), len(self.labels) - 1)]
         return np.where(self.labels[places] == labels, places, len(self.labels))
 
-    def auc(self, truth: Vector, scores: Array) -> float:
+    def auc(self, truth: Vector, scores: Array, weights: Vector | None = None) -> float:
         """Return the mean area under the ROC curve of each class that occurs against the rest."""
         actual, columns = self.classes(truth), self._order[-1:] if len(self.labels) == 2 else self._order
-        areas = [_area(actual == k, scores[:, k]) for k in columns if 0 < np.sum(actual == k) < len(actual)]
+        weights = np.ones(len(truth)) if weights is None else weights
+        sides = ((actual == k, scores[:, k]) for k in columns)
+        areas = [_area(own, x, weights) for own, x in sides if weights[own].any() and weights[~own].any()]
         return sum(areas) / len(areas) if areas else math.nan
 
 
-def _area(positive: Array, scores: Vector) -> float:
+def _area(positive: Array, scores: Vector, weights: Vector) -> float:
     """The chance that a positive sample outscores a negative one. A tie counts half."""
-    negatives, positives = np.sort(scores[~positive]), np.sort(scores[positive])
-    beaten = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(beaten.mean() / (2 * len(negatives)))
+    levels = np.unique(scores, return_inverse=True)[1]
+    ones, zeros = (np.bincount(levels, weights * side) for side in (positive, ~positive))
+    return float((ones * (zeros.cumsum() - zeros / 2)).sum() / (ones.sum() * zeros.sum()))

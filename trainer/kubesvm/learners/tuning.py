@@ -86,7 +86,10 @@ class Search:
         metric: Metric | None = None,
         scale: Scale = "none",
         macro: bool = False,
+        worth: Vector | None = None,
     ) -> None:
+        """`worth` is what each row counts for in the scores, where that is not the same for all."""
+        self._worth = worth
         self._cells, self._folds, self._truth, self._scale = cells, folds, truth, scale
         task, self.count = cells[0].task, int(folds.max()) + 1
         self.marker = Marker(task.type, truth.labels, float(truth.targets.mean()), macro)
@@ -219,5 +222,6 @@ class Search:
         labels = (
             truth.labels[truth.targets[rows].astype(np.int64)] if len(truth.labels) else truth.targets[rows]
         )
-        auc = self.marker.auc(labels, found[:, 1:]) if self.metric == "auc" else math.nan
-        return np.concatenate([[model.converged, auc], self.marker.tally(labels, found[:, 0])])
+        worth = None if self._worth is None else self._worth[rows]
+        auc = self.marker.auc(labels, found[:, 1:], worth) if self.metric == "auc" else math.nan
+        return np.concatenate([[model.converged, auc], self.marker.tally(labels, found[:, 0], worth)])

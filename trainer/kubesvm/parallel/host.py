@@ -2,7 +2,9 @@
 
 import math
 import os
+from functools import lru_cache
 from pathlib import Path
+from time import monotonic
 
 from kubesvm.errors import InputError
 from kubesvm.parallel.communicator import Communicator
@@ -51,13 +53,21 @@ def _limits(controller: str, *names: str) -> list[list[int]]:
 
     Version 2 of cgroups has one tree, whose controller has no name.
     """
+    return _read_limits(CGROUPS, MEMBERSHIP, controller, names, int(monotonic()))
+
+
+@lru_cache(8)
+def _read_limits(
+    root: Path, membership: Path, controller: str, names: tuple[str, ...], _second: int
+) -> list[list[int]]:
+    """Limits can change, but reading them takes as long as a small prediction."""
     found = []
-    for line in _words(MEMBERSHIP):
+    for line in _words(membership):
         _, controllers, place = [*line.split(":", 2), "", ""][:3]
         if controller in controllers.split(","):
             own = Path(place.lstrip("/"))
             for folder in (own, *own.parents):
-                words = [word for name in names for word in _words(CGROUPS / controller / folder / name)]
+                words = [word for name in names for word in _words(root / controller / folder / name)]
                 if words and all(word.isdecimal() for word in words):
                     found.append([int(word) for word in words])
     return found
