@@ -1,6 +1,6 @@
 """What is known of every training row, and the problems that a task makes of that."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ class Question(NamedTuple):
     targets: Vector
 
 
-class Questions(Sequence[Question]):
+class Questions:
     """One for each function of the model."""
 
     def __init__(self, task: Task, truth: Truth) -> None:
@@ -61,7 +61,10 @@ class Questions(Sequence[Question]):
     def __len__(self) -> int:
         return len(self.sides[0])
 
-    def __getitem__(self, number: int) -> Question:  # type: ignore[override]
+    def __iter__(self) -> Iterator[Question]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, number: int) -> Question:
         (first, second), truth = self.sides, self._truth
         if self.by_pairs and second is not None:
             rows = np.concatenate([self._members[first[number]], self._members[second[number]]])
