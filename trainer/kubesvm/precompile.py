@@ -24,6 +24,7 @@ from kubesvm.backends.samples import every_row
 from kubesvm.data.base import Part
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE
+from kubesvm.data.printing import print_rows
 from kubesvm.data.records import find_records
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import read_svmlight
@@ -49,6 +50,7 @@ def exercise() -> list[list[Any]]:
     for each in data, replace(data, samples=np.ones((1, 1))):
         fingerprint(Part(each, np.arange(1), 1, np.ones(2), Schema()), ALONE)
     find_records(b"1,2\n", ",")
+    print_rows(np.ones((1, 1)), 6)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)
     dense = rng.normal(size=(900, 300))
     dense[0] = dense[1]

@@ -66,7 +66,7 @@ def _batches(location: str, schema: Schema, reading: Reading, id_column: str | N
     if kind == "libsvm":
         refuse_columns(location, id_column)
         for name in parts:
-            for samples, labels in _text(name, schema.first_index):
+            for samples, labels in text_batches(name, schema.first_index):
                 if labels is not None:
                     schema, labels = adopt_numbers(schema, labels)
                 yield Batch(samples, labels, None, schema)
@@ -81,8 +81,10 @@ def _batches(location: str, schema: Schema, reading: Reading, id_column: str | N
             yield Batch(expand(rows.cells, applier.columns), rows.labels, rows.ids, applier.schema)
 
 
-def _text(location: str, first_index: int) -> Iterator[tuple[Matrix, Vector | None]]:
-    """The first sample settles whether lines have labels."""
+def text_batches(
+    location: str, first_index: int, zeros: bool = False
+) -> Iterator[tuple[Matrix, Vector | None]]:
+    """The first sample settles whether lines have labels. With `zeros`, those that are written are stored."""
     parser: Parser | None = None
     labelled: bool | None = None
     line, held = 1, 0
@@ -97,7 +99,7 @@ def _text(location: str, first_index: int) -> Iterator[tuple[Matrix, Vector | No
                 continue
             if labelled is None and (first := _FIRST_FIELD.match(text)):
                 labelled, parser = b":" not in first[1], None
-            parser = parser or Parser(first_index, bool(labelled))
+            parser = parser or Parser(first_index, bool(labelled), zeros=zeros)
             try:
                 line += parser.add(text)[1]
             except LineFault as fault:

@@ -17,8 +17,8 @@ _TAB, _NEWLINE, _SPACE, _HASH, _PLUS, _MINUS, _POINT, _ZERO, _NINE, _COLON = b"\
 _UPPER_E, _LOWER_E, _Q, _I, _D = b"Eeqid"
 
 # Each power of ten as the sum of two doubles, in the range where the products below stay normal.
-_REACH = 250
-_POWERS = [Fraction(10) ** exponent for exponent in range(-_REACH, _REACH + 1)]
+REACH = 250
+_POWERS = [Fraction(10) ** exponent for exponent in range(-REACH, REACH + 1)]
 _HEADS = np.array([float(power) for power in _POWERS])
 _TAILS = np.array([float(power - Fraction(float(power))) for power in _POWERS])
 
@@ -32,24 +32,31 @@ def _halves(x: float) -> tuple[float, float]:
 
 
 @inlined
+def times_ten_to(x: float, exponent: int) -> tuple[float, float]:
+    """Return x × 10^exponent as the sum of two doubles (Dekker). It is exact for exponents from 0 to 22."""
+    power: float = _HEADS[REACH + exponent]
+    product = x * power
+    a, b = _halves(x)
+    c, d = _halves(power)
+    return product, ((a * c - product) + a * d + b * c) + b * d + x * _TAILS[REACH + exponent]
+
+
+@inlined
 def _nearest(digits: int, exponent: int, truncated: bool) -> float:
     """Return the double nearest to digits × 10^exponent, or NaN if that is too close to call.
 
     Small operands are exact, so one operation rounds correctly. Otherwise the product is taken to about
-    100 bits (Dekker), and is accepted when both ends of its error interval round to the same double.
+    100 bits, and is accepted when both ends of its error interval round to the same double.
     """
     head = float(digits)
     if digits <= 2**53 and abs(exponent) <= 22:
-        exact: float = _HEADS[_REACH + abs(exponent)]
+        exact: float = _HEADS[REACH + abs(exponent)]
         return head / exact if exponent < 0 else head * exact
-    if abs(exponent) > _REACH:
+    if abs(exponent) > REACH:
         return np.nan
-    power: float = _HEADS[_REACH + exponent]
-    product = head * power
-    a, b = _halves(head)
-    c, d = _halves(power)
-    rest: float = ((a * c - product) + a * d + b * c) + b * d
-    rest += head * _TAILS[_REACH + exponent] + (digits - int(head)) * power
+    power: float = _HEADS[REACH + exponent]
+    product, rest = times_ten_to(head, exponent)
+    rest += (digits - int(head)) * power
     doubt = product * 2.0**-95
     low = product + (rest - doubt)
     high = product + (rest + doubt + (power if truncated else 0.0))
@@ -147,6 +154,7 @@ def scan(
     lowest: int,
     labelled: bool,
     grouped: bool,
+    zeros: bool,
     labels: Array,
     qids: Array,
     ends: Array,
@@ -154,7 +162,7 @@ def scan(
     values: Array,
     doubts: Array,
 ) -> tuple[int, int, int, int, int, int, int, int]:
-    """Scan whole lines of `text`, which must end in a newline, into rows without their zeros.
+    """Scan whole lines of `text`, which must end in a newline, into rows that keep `zeros` or not.
 
     Row r has the indices and values up to `ends[r]`. A number that could not be rounded for certain is NaN,
     and `doubts` lists where the fields of those begin. The arrays need room for `len(text) // 2` entries.
@@ -200,7 +208,7 @@ def scan(
                         doubts[doubted] = start
                         doubted += 1
                     indices[np.uint64(count)], values[np.uint64(count)] = index, value
-                    count += value != 0
+                    count += zeros | (value != 0)
                     low, previous = min(low, index), index
                     at = _next_field(text, at)
             if fault != OK:

@@ -51,8 +51,10 @@ class Parser:
     with the model's, so that its columns never depend on which indices it happens to use.
     """
 
-    def __init__(self, first_index: int | None, labelled: bool = True, grouped: bool = False) -> None:
-        self._first_index, self._labelled, self._grouped = first_index, labelled, grouped
+    def __init__(
+        self, first_index: int | None, labelled: bool = True, grouped: bool = False, zeros: bool = False
+    ) -> None:
+        self._first_index, self._labelled, self._grouped, self._zeros = first_index, labelled, grouped, zeros
         # Bytearrays grow in place, so the data is never held twice.
         self._labels, self._qids, self._ends, self._indices, self._values = (bytearray() for _ in range(5))
         self._low, self._high = scanner.MAX_INDEX, -1
@@ -67,7 +69,7 @@ class Parser:
         end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
         kinds = float, np.int64, np.int32, np.int32, float, np.int32
         labels, qids, ends, indices, values, doubts = arrays = [np.empty(end // 2, kind) for kind in kinds]
-        rules = self._first_index or 0, self._labelled, self._grouped
+        rules = self._first_index or 0, self._labelled, self._grouped, self._zeros
         fault, at, lines, rows, count, doubted, low, high = scanner.scan(
             np.frombuffer(text, np.uint8, end), *rules, *arrays
         )
@@ -104,7 +106,7 @@ class Parser:
         bounds[1:] = ends
         shape = len(ends), int(extent.max(initial=first_index)) - first_index + 1
         samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=shape)
-        if not samples.data.all():  # a doubtful value has underflowed
+        if not (self._zeros or samples.data.all()):  # a doubtful value has underflowed
             samples.eliminate_zeros()
         groups = np.frombuffer(self._qids, np.int64) if self._grouped else None
         return Dataset(samples, self.labels(), first_index, groups=groups)
