@@ -1,7 +1,10 @@
 """Model files. The suffix decides the format: `.npz` is ours, and anything else is LIBSVM's."""
 
 import io
+from collections.abc import Iterator
 from pathlib import Path
+
+import numpy as np
 
 from kubesvm.arrays import Vector
 from kubesvm.data.schema import Schema
@@ -10,7 +13,7 @@ from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.model.libsvm import check_libsvm_holds, read_libsvm, write_libsvm
 from kubesvm.model.npz import read_npz, write_npz
-from kubesvm.model.task import Multiclass
+from kubesvm.model.task import REGRESSORS, Multiclass
 from kubesvm.model.trained import Model
 
 
@@ -40,11 +43,28 @@ def load_model(location: str) -> Model:
             model = read_npz(io.BytesIO(stream.read()), name)
     else:
         with open_text(location) as text:
-            model = read_libsvm(text.read(), name)
-    if model.kernel.gamma < 0 or not 0 <= model.kernel.degree < 2**31:
-        raise InputError(f"{name}: the kernel's gamma or degree is out of range")
-    if model.kernel.type == "precomputed" and model.coefficients.size:
-        serials = model.vectors[:, [0]].toarray()
-        if ((serials < 1) | (serials >= 2**31) | (serials % 1 > 0)).any():
-            raise InputError(f"{name}: a support vector of a precomputed kernel is not a row's number")
+            model = read_libsvm(text, name)
+    for fault in _faults(model):
+        raise InputError(f"{name}: {fault}")
     return model
+
+
+def _faults(model: Model) -> Iterator[str]:
+    """Yield what is wrong in a model whose arrays fit together, whichever format it came in."""
+    if model.kernel.gamma < 0 or not 0 <= model.kernel.degree < 2**31:
+        yield "the kernel's gamma or degree is out of range"
+    if len(np.unique(model.labels)) < len(model.labels):
+        yield "two classes have the same label"
+    if model.calibration is not None:
+        if model.task == "one-class" and (np.diff(model.calibration) < 0).any():
+            yield "the marks for its probabilities are out of order"
+        if model.task in REGRESSORS and model.calibration[0] < 0:
+            yield "the scale of its errors is negative"
+    if model.kernel.type == "precomputed":
+        serials, alone = model.vectors.data, (np.diff(model.vectors.indptr) == 1).all()
+        if (
+            not alone
+            or model.vectors.indices.any()
+            or ((serials < 1) | (serials >= 2**31) | (serials % 1 > 0)).any()
+        ):
+            yield "a support vector of a precomputed kernel is not a row's number"

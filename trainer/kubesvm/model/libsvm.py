@@ -1,15 +1,17 @@
 """LIBSVM's model text."""
 
-import io
 import math
 from collections.abc import Callable, Iterable
-from typing import BinaryIO, TypeVar, cast, get_args
+from contextlib import suppress
+from typing import BinaryIO, TextIO, TypeVar, cast, get_args
 
 import numpy as np
 
 from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.data.printing import EXACT, print_rows
 from kubesvm.data.schema import Schema
-from kubesvm.data.svmlight import Dataset, format_number, format_svmlight, read_svmlight
+from kubesvm.data.svmlight import BLOCK, LineFault, Parser
+from kubesvm.data.writing import PIECE, format_features, format_number
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.model.task import CLASSIFIERS, MAX_CLASSES, Multiclass, TaskType
@@ -72,25 +74,26 @@ def write_libsvm(model: Model, stream: BinaryIO) -> None:
     if model.coefficients.size == 0:
         return
     first_index = 0 if kernel.type == "precomputed" else model.schema.first_index
-    lines = "".join(format_svmlight(Dataset(model.vectors, model.coefficients[-1], first_index))).splitlines(
-        True
-    )
-    for others, line in zip(model.coefficients[:-1].T.tolist(), lines, strict=True):
-        stream.write(" ".join([*map(format_number, others), line]).encode())
+    features, step = format_features(model.vectors, first_index), PIECE // len(model.coefficients) + 1
+    for start in range(0, model.coefficients.shape[1], step):
+        for line in print_rows(model.coefficients[:, start : start + step].T, EXACT).splitlines():
+            stream.write(b"%b%b\n" % (line, next(features).encode()))
 
 
 class _Header:
     """The lines before `SV`."""
 
-    def __init__(self, stream: io.StringIO, name: str) -> None:
+    def __init__(self, stream: TextIO, name: str) -> None:
         self._name = name
         self._lines: dict[str, tuple[int, list[str]]] = {}
         for number, line in enumerate(stream, 1):
             key, *words = line.split() or [""]
-            if key == "SV":
+            if key == "SV" and line.endswith("\n"):
                 self.length = number
                 return
-            if key and key not in _KEYS:
+            if key and key in self._lines:
+                raise InputError(f"{name}:{number}: {key} is in the header twice")
+            if key and key not in _KEYS and line.endswith("\n"):
                 raise InputError(
                     f"{name}:{number}: this is not a LIBSVM model: it has {key[:40]!r} in its header"
                 )
@@ -124,9 +127,8 @@ def _finite(word: str) -> float:
     return value
 
 
-def read_libsvm(text: str, name: str) -> Model:
+def read_libsvm(stream: TextIO, name: str) -> Model:
     """LIBSVM matches features by their index, 0 included, so the model's columns count from 0."""
-    stream = io.StringIO(text)
     header = _Header(stream, name)
     if not (task := _TASKS.get(header.value("svm_type", str))):
         raise header.fault("svm_type", f"should be one of {', '.join(_TASKS)}")
@@ -149,13 +151,11 @@ def read_libsvm(text: str, name: str) -> Model:
     if classes and (min(counts) < 0 or sum(counts) != total):
         raise header.fault("nr_sv", f"does not add up to {total}")
     calibration, keys, shape = None, _calibration_keys(task), calibration_shape(task, functions)
-    if all(key in header for key in keys):
+    if any(key in header for key in keys):
         calibration = np.reshape([header.values(key, _finite, shape[-1]) for key in keys], shape)
     coefficients, vectors = _read_vectors(stream, rows, name, header.length + 1)
     if vectors.shape[0] != total:
         raise header.fault("total_sv", f"is {total}, but the file holds {vectors.shape[0]} support vectors")
-    if not text.endswith("\n"):
-        raise InputError(f"{name} is cut short: its last line has no end")
     return Model(
         task,
         kernel,
@@ -169,26 +169,31 @@ def read_libsvm(text: str, name: str) -> Model:
     )
 
 
-def _read_vectors(stream: io.StringIO, rows: int, name: str, first_line: int) -> tuple[Array, Matrix]:
-    """Each line has so many `rows` of coefficients, the last of which is read as its label."""
-    others: list[list[float]] = []
-    if rows > 1:
-        lines = []
-        for number, line in enumerate(stream, first_line):
-            *words, rest = line.split(None, rows - 1) or ["\n"]
-            lines.append(rest)
-            try:
-                if line.strip():
-                    others.append([_finite(word) for word, _ in zip(words, range(rows - 1), strict=True)])
-            except ValueError:
-                raise InputError(
-                    f"{name}:{number}: a support vector starts with {rows} finite numbers"
-                ) from None
-        stream = io.StringIO("".join(lines))
-    support = read_svmlight(stream, name, first_index=0, first_line=first_line)
-    if rows > 1 and len(others) != len(support.labels):
-        raise InputError(f"{name}: a support vector lacks its last coefficient")
-    coefficients = np.column_stack(
-        [np.reshape(others, (len(support.labels), max(0, rows - 1))), support.labels]
-    )
-    return np.ascontiguousarray(coefficients.T[:rows]), support.samples
+def _read_vectors(stream: TextIO, rows: int, name: str, number: int) -> tuple[Array, Matrix]:
+    """Each line has so many `rows` of coefficients, and then features. `number` is that of the first."""
+    parser, coefficients = Parser(0), []
+    while lines := stream.readlines(BLOCK):
+        if not lines[-1].endswith("\n"):
+            raise InputError(f"{name} is cut short: its last line has no end")
+        for at, line in enumerate(lines):
+            if not line.isspace():
+                head, colon, rest = line.partition(":")
+                words = head.split()
+                index = words.pop() if colon and words else ""
+                coefficients.append(_coefficients(words, rows, f"{name}:{number + at}"))
+                lines[at] = f"0 {index}:{rest}" if colon else "0\n"
+        try:
+            parser.add("".join(lines).encode())
+        except LineFault as fault:
+            raise fault.located(name, number) from None
+        number += len(lines)
+    stacked = np.stack(coefficients, axis=1) if coefficients else np.empty((rows, 0))
+    return stacked, parser.dataset(parser.extent()).samples
+
+
+def _coefficients(words: list[str], count: int, place: str) -> Vector:
+    with suppress(ValueError):
+        values = np.array(words, np.float64)
+        if len(values) == count > 0 and np.isfinite(values).all():
+            return values
+    raise InputError(f"{place}: a support vector of this model starts with {count} finite coefficients")

@@ -1,7 +1,7 @@
 """Our model file: NumPy arrays and a JSON header in a zip. docs/formats.md describes it."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from typing import Any, BinaryIO, Literal
 
@@ -10,11 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy import sparse
 
 from kubesvm.arrays import Array
+from kubesvm.data.features import width_of
 from kubesvm.data.scaling import Scaling
 from kubesvm.data.schema import Column, Schema
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import CLASSIFIERS, Multiclass, TaskType
+from kubesvm.model.task import CLASSIFIERS, MAX_CLASSES, Multiclass, TaskType
 from kubesvm.model.trained import Model, calibration_shape, layout_of
 
 VERSION = 2
@@ -108,15 +109,16 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
         return array
 
     labels = take("labels", np.float64, None)
-    _require((len(labels) > 0) == (header.task in CLASSIFIERS), "labels has the wrong shape")
+    fewest, most = (1, MAX_CLASSES) if header.task in CLASSIFIERS else (0, 0)
+    _require(fewest <= len(labels) <= most, "labels has the wrong shape")
     _require(header.multiclass == "pairs" or len(labels) > 2, "one against the rest needs three classes")
     rows, functions = layout_of(len(labels), header.multiclass)
     if header.version == 1:
-        _require(len(labels) in (1, 2), "labels has the wrong shape")
+        _require(len(labels) == 2, "labels has the wrong shape")
         coefficients = take("coefficients", np.float64, 1, None)
         intercepts = take("intercepts", np.float64, 1)
         positive = np.count_nonzero(coefficients > 0)
-        counts = np.array([positive, coefficients.size - positive])[: len(labels)]
+        counts = np.array([positive, coefficients.size - positive])
     else:
         coefficients = take("coefficients", np.float64, rows, None)
         intercepts, counts = take("intercepts", np.float64, functions), take("counts", np.int64, len(labels))
@@ -140,13 +142,13 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
             take("scaling_spread", np.float64, header.features),
         )
         _require((scaling.columns[:-1] < scaling.columns[1:]).all(), "scaling_columns is out of order")
+        _require(scaling.columns[0] >= 0, "scaling_columns is out of range")
         _require((scaling.spread > 0).all(), "scaling_spread is not positive")
     calibration = None
     if header.calibrated:
         calibration = take("calibration", np.float64, *calibration_shape(header.task, functions))
-    if header.words is not None:
-        _require(np.isin(labels, np.arange(len(header.words))).all(), "a label has no word")
     schema = Schema(**{field.name: getattr(header, field.name) for field in fields(Schema)})
+    _check_schema(schema, labels, int(scaling.columns[-1]) + 1 if scaling else header.features)
     return Model(
         header.task,
         header.kernel,
@@ -161,6 +163,28 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
         scaling,
         header.converged,
     )
+
+
+def _check_schema(schema: Schema, labels: Array, needed_width: int) -> None:
+    if (words := schema.words) is not None:
+        _require(len(labels) > 0 and np.isin(labels, np.arange(len(words))).all(), "a label has no word")
+        _require(_distinct(words), "a label's word is repeated")
+    for column in schema.columns or ():
+        if column.categories is None:
+            sound = not isinstance(column.fill, str)
+        else:
+            sound = _distinct(column.categories) and column.fill in (None, *column.categories)
+        _require(sound, f"the words or the fill of column {column.name!r} are not valid")
+    widths = {schema.width or 0} - {0}
+    if schema.columns is not None:
+        _require(_distinct([column.name for column in schema.columns]), "a column is repeated, or none given")
+        widths.add(width_of(schema.columns))
+    _require(len(widths) <= 1, "its columns do not make up its width")
+    _require(needed_width <= min(widths, default=2**31), "it has more features than its width")
+
+
+def _distinct(names: Sequence[str]) -> bool:
+    return len(set(names)) == len(names) > 0
 
 
 def _require(holds: bool | np.bool_, fault: str) -> None:
