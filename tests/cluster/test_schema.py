@@ -100,8 +100,8 @@ def test_only_workers_and_suspend_can_change(tenant):
 
 def test_the_examples_are_accepted_and_so_are_their_pods(tenant, kubesvm, kubeflow_crd, nvidia_runtime):
     examples = [
-        path for path in (REPOSITORY / "examples").glob("*.yaml") if path.stem != "digits"
-    ]  # for a laptop
+        path for path in (REPOSITORY / "examples").glob("*.yaml") if path.stem not in ("digits", "predict")
+    ]  # one is for a laptop, and the other a plain Job
     tenant.client.apply_all((yaml.safe_load(path.read_text()) for path in examples), "--dry-run=server")
 
     rendered = "---\n".join(

@@ -14,6 +14,8 @@ class FakeGcs(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.objects, self.generations = {}, count(1)
         self.private = False
+        self.uploads = {}
+        """The pieces of each resumable upload."""
         self.fault = lambda method, name: None
         """Gives the status with which a request fails, if it does. An S3 client understands that too."""
 
@@ -36,6 +38,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(reply)))
+        if "uploadType=resumable" in url.query:
+            self.send_header("Location", f"{self.server.url}{url.path}?upload_id={len(self.server.uploads)}")
         self.end_headers()
         self.wfile.write(b"" if self.command == "HEAD" else reply)
 
@@ -57,6 +61,14 @@ class _Handler(BaseHTTPRequestHandler):
             return 401, None
         if bucket != BUCKET:
             return 404, None
+        if query.get("uploadType") == "resumable":
+            server.uploads[len(server.uploads) + 1] = json.loads(body)["name"], []
+            return 200, b""
+        if "upload_id" in query:
+            name, pieces = server.uploads[int(query["upload_id"])]
+            pieces.append(body)
+            if len(body := b"".join(pieces)) < int(self.headers["Content-Range"].rpartition("/")[2]):
+                return 308, b""
         if self.command == "POST":
             server.put(name, body)
         if not name:

@@ -1,54 +1,150 @@
-"""Predicting labelled data, and counting what is right."""
+"""Predicting data a batch at a time, and counting what is right."""
 
+import re
+from collections.abc import Callable
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
-from kubesvm.arrays import Vector
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.backends.devices import check_device
-from kubesvm.data.labels import label_text
-from kubesvm.data.sources import read_whole
-from kubesvm.data.storage import check_writable, write_atomically, writing_to
+from kubesvm.data.batches import read_batches
+from kubesvm.data.destination import open_destination
+from kubesvm.data.formats import format_of
+from kubesvm.data.parts import find_parts
+from kubesvm.data.schema import Format, Labels
+from kubesvm.data.storage import reading, suffix
+from kubesvm.data.stores import Endpoints, find_object, is_object, reading_from
+from kubesvm.data.uri import local_path, redacted, scheme
+from kubesvm.errors import InputError
+from kubesvm.job.answers import Layout, Plain, answer
+from kubesvm.job.plan import MODEL
 from kubesvm.job.report import Score
 from kubesvm.job.testing import warn_of_unknown_labels
 from kubesvm.job.world import interruptibly
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor
-from kubesvm.learners.verdicts import predictions
 from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
+from kubesvm.model.task import CLASSIFIERS, REGRESSORS
 from kubesvm.model.trained import Model
 from kubesvm.telemetry.display import Display
 
+_CONTROLS = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
 
-def predict_file(
-    data_location: str,
-    model_location: str,
-    output: Path,
-    threads: int | None,
-    device: DeviceName,
-    display: Display,
-) -> Score:
-    """Write one predicted label a line."""
 
-    def work() -> tuple[Model, Vector, Vector]:
-        with on_first_compile(display.compiling):
-            check_device(device)
-            model = load_model(model_location)
+@dataclass(frozen=True)
+class Scoring:
+    """No location in it names a claim."""
+
+    data: str
+    model: str
+    output: Path | str
+    """A path, or else an object's location."""
+    probability: bool = False
+    decision_values: bool = False
+    id_column: str | None = None
+    format: Format = "auto"
+    threads: int | None = None
+    device: DeviceName = "cpu"
+    endpoints: Endpoints = field(default_factory=Endpoints)
+
+
+def score(scoring: Scoring, display: Display) -> list[str]:
+    """Write the predictions, and return the lines that svm-predict would print."""
+
+    def work() -> list[str]:
+        with on_first_compile(display.compiling), reading_from(scoring.endpoints):
+            check_device(scoring.device)
+            location = _model_file(scoring.model)
+            parts = find_parts(scoring.data)
+            _spare(scoring.output, [location, *parts])
+            model = load_model(location)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
-            data = read_whole(data_location, schema=model.schema)
-            if len(model.labels):
-                warn_of_unknown_labels(data.labels, model.labels, model.schema, display)
-            return model, Predictor(model).apply(predictions, data.samples, threads, device), data.labels
+            notes = _probability_notes(model, scoring)
+            with closing(_layout(model, scoring, parts, stream, display)) as layout:
+                return notes + _predict(model, scoring, layout, display)
 
-    check_writable(output)
-    model, predicted, labels = interruptibly(work)
-    lines = {
-        label: f"{label_text(model.schema, label)}\n".encode() for label in np.unique(predicted).tolist()
-    }
-    with writing_to(output), write_atomically(output) as stream:
-        stream.writelines(lines[label] for label in predicted.tolist())
-    marker = Marker(model.task, model.labels, float(model.intercepts[0]))
-    return Score.of(len(labels), marker.measures(marker.tally(labels, predicted)))
+    with open_destination(scoring.output, scoring.endpoints) as stream:  # here, where a signal can undo it
+        return interruptibly(work)
+
+
+def _model_file(location: str) -> str:
+    """A job's output folder stands for the model in it."""
+    is_folder = location.endswith("/") or (not scheme(location) and local_path(location).is_dir())
+    if not is_folder and is_object(location) and suffix(location) != ".npz":
+        bucket, path = find_object(location)
+        with reading(location):
+            is_folder = bucket.request(lambda files: files.info(path))["type"] == "directory"
+    return f"{location.removesuffix('/')}/{MODEL}" if is_folder else location
+
+
+def _spare(output: Path | str, inputs: list[str]) -> None:
+    for location in inputs:
+        with suppress(OSError):
+            local = isinstance(output, Path) and output.is_file() and output.samefile(local_path(location))
+            if local or output == location:
+                raise InputError(f"{output} is also an input, and would be overwritten; choose another name")
+
+
+def _probability_notes(model: Model, scoring: Scoring) -> list[str]:
+    if model.calibration is None:
+        if scoring.probability:
+            raise InputError(
+                f"{redacted(scoring.model)} does not support probability estimates; train it with -b 1"
+            )
+        return []
+    if not scoring.probability:
+        return ["Model supports probability estimates, but disabled in prediction."]
+    if model.task not in REGRESSORS:
+        return []
+    return [
+        "Prob. model for test data: target value = predicted value + z,",
+        f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model.calibration[0]:g}",
+    ]
+
+
+def _layout(model: Model, scoring: Scoring, parts: list[str], stream: BinaryIO, display: Display) -> Layout:
+    """Labels for LIBSVM text stay bare in a file named .csv, which is what svm-predict would put there."""
+    kind, put = suffix(str(scoring.output)), _writer_of(stream)
+    is_table = kind in (".parquet", ".pq") or scoring.decision_values or bool(scoring.id_column)
+    if kind in (".csv", ".tsv") and not is_table:
+        is_table = scoring.probability or format_of(parts, scoring.format) != "libsvm"
+    if not is_table:
+        return Plain(model, scoring.probability, put)
+    from kubesvm.job.answer_tables import Columns, Delimited, Parquet
+
+    columns = Columns(model, scoring.probability, scoring.decision_values, scoring.id_column)
+    if kind in (".parquet", ".pq"):
+        return Parquet(columns, stream)
+    return Delimited(columns, "," if kind == ".csv" else "\t", put, display.warn)
+
+
+def _writer_of(stream: BinaryIO) -> Callable[[bytes], object]:
+    """Words and ids must not drive a terminal."""
+    return (lambda text: stream.write(_CONTROLS.sub(b"?", text))) if stream.isatty() else stream.write
+
+
+def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -> list[str]:
+    classifies, regresses = model.task in CLASSIFIERS, model.task in REGRESSORS
+    kind: Labels = "classes" if classifies else "numbers" if regresses else "optional"
+    marker = Marker(model.task, model.labels, float(model.intercepts[0]) if regresses else 0.0)
+    predictor, tally, may_warn = Predictor(model), marker.tally(np.empty(0), np.empty(0)), classifies
+    for batch in read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column):
+        if may_warn and batch.labels is not None and not np.isin(batch.labels, model.labels).all():
+            warn_of_unknown_labels(batch.labels, model.labels, batch.schema, display)
+            may_warn = False
+        start = 0
+        for values in predictor.batches(batch.samples, scoring.threads, scoring.device):
+            rows = slice(start, start := start + len(values))
+            answers = answer(
+                model, values, scoring.probability, None if batch.ids is None else batch.ids[rows]
+            )
+            layout.write(answers)
+            if batch.labels is not None:
+                tally += marker.tally(batch.labels[rows], answers.predicted)
+    return str(Score.of(int(tally[0]), marker.measures(tally))).splitlines() if tally[0] else []
