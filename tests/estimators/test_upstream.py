@@ -29,7 +29,9 @@ def upstream(name):
         spec.loader.exec_module(module)
         module.svm = SimpleNamespace(**vars(svm))
     tests = inspect.getmembers(module, inspect.isfunction)
-    return {x: staticmethod(test) for x, test in tests if x.startswith("test_") and not OTHER_SUBJECTS.search(x)}
+    return {
+        x: staticmethod(test) for x, test in tests if x.startswith("test_") and not OTHER_SUBJECTS.search(x)
+    }
 
 
 TestDense = type("TestDense", (), upstream("test_svm"))

@@ -9,8 +9,8 @@ from unittest.mock import patch
 import numpy as np
 
 from kubesvm.job import problem
-from kubesvm.job.failure import Failure
 from kubesvm.job.data_spec import DataSpec
+from kubesvm.job.failure import Failure
 from kubesvm.job.manifest import SolverSpec
 from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan

@@ -1,0 +1,164 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import scipy.sparse
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import log_loss
+
+from kubesvm.backends.precomputed import Precomputed
+from kubesvm.errors import InputError
+from kubesvm.learners.calibration import probabilities
+from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.verdicts import predictions
+from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Task
+from kubesvm.telemetry.record import Telemetry
+from tests.learners.training import RBF, TASKS, data, peer, peer_values, train, values, with_probability
+from tests.solver.reference import gram
+
+each_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+
+
+@each_task
+@settings(max_examples=8)
+@given(
+    rows=st.sampled_from([12, 150, 700]),
+    classes=st.integers(2, 4),
+    working_set=st.sampled_from([None, 64]),
+    weighted=st.booleans(),
+    layout=st.sampled_from([np.asarray, scipy.sparse.csr_array]),
+    seed=st.integers(0, 10**6),
+)
+def test_decision_values_are_libsvms(task, rows, classes, working_set, weighted, layout, seed):
+    X, y = data(task, rows, classes, seed=seed)
+    weights = np.random.default_rng(seed).uniform(0.7, 1.5, rows) if weighted else None
+    model = train(task, layout(X), y, weights=weights, working_set=working_set, tolerance=1e-5).model
+    found, expected = values(model, layout(X)), peer_values(task, X, y, weights=weights)
+    assert model.converged
+    if rows == 12:  # with no free variable, any intercept in a range is optimal
+        found, expected = found - found[0], expected - expected[0]
+    assert_allclose(found, expected, atol=3e-3, rtol=1e-2)
+
+
+@each_task
+@pytest.mark.parametrize("working_set", [None, 64])
+def test_a_precomputed_kernel_gives_the_same_model(task, working_set):
+    X, y = data(task, 240)
+    kernel, options = Precomputed.of(gram(RBF, X, X)), {"working_set": working_set, "tolerance": 1e-6}
+    fitted = train(task, kernel.samples(), y, kernel, **options)
+    assert_array_equal(fitted.model.vectors[:, 0], fitted.support + 1)
+    assert_allclose(
+        values(fitted.model, kernel.matrix), values(train(task, X, y, **options).model, X), atol=1e-3
+    )
+    with pytest.raises(InputError, match="kernel value with training row"):
+        values(fitted.model, kernel.matrix[:, :50])
+
+
+def test_one_against_the_rest_is_a_two_class_model_for_each_class():
+    X, y = data(Task(), 400, classes=4)
+    model = train(Task(multiclass="rest"), X, y, tolerance=1e-5).model
+    expected = np.column_stack([-peer_values(Task(), X, y == label) for label in range(4)])
+    assert_allclose(values(model, X), expected, atol=1e-3)
+    assert_array_equal(Predictor(model).apply(predictions, X), expected.argmax(axis=1))
+
+
+def test_many_samples_and_vectors_get_libsvms_votes():
+    X, y = data(Task(), 2500, classes=6)
+    fitted, theirs = train(Task(), X[:1500], y[:1500], tolerance=1e-6), peer(Task()).fit(X[:1500], y[:1500])
+    assert len(fitted.support) == len(set(fitted.support)) > 1008
+    for budget in None, 1:
+        assert_allclose(values(fitted.model, X, cache_mb=budget), theirs.decision_function(X), atol=1e-3)
+    assert_array_equal(Predictor(fitted.model).apply(predictions, X), theirs.predict(X))
+
+
+@pytest.mark.parametrize("features", [5, 300])
+def test_problems_side_by_side_repeat_to_the_byte(features):
+    X, y = data(Task(), 3000, classes=4, features=features)
+    kernel, telemetry = Kernel("rbf", 1 / features), Telemetry()
+    first, second = (train(Task(), X, y, kernel, threads=2, telemetry=x).model for x in (telemetry, None))
+    assert first.coefficients.tobytes() == second.coefficients.tobytes()
+    assert_allclose(values(first, X), values(train(Task(), X, y, kernel, threads=1).model, X), atol=5e-3)
+    assert telemetry.kernel_evaluations > len(first.vectors) * 1500
+    assert telemetry.seconds["inner"] > 0
+
+
+def test_a_failure_in_one_problem_ends_them_all():
+    def interrupt(progress):
+        raise KeyboardInterrupt
+
+    X, y = data(Task(), 6000, classes=4)
+    with pytest.raises(KeyboardInterrupt):
+        train(Task(c=1e4), X, y, threads=2, telemetry=Telemetry(on_round=interrupt))
+    with pytest.raises(InputError, match="overflows"):
+        train(Task(), 1e6 * X, y, Kernel("polynomial", degree=30), threads=2)
+
+
+def test_a_block_that_is_slow_to_solve_goes_on_in_the_loop():
+    X, y = data(Task(), 300, classes=2)
+    task, kernel, steps = Task(c=300), Kernel("linear"), []
+    fitted = train(task, X, y, kernel, telemetry=Telemetry(on_round=steps.append))
+    assert fitted.model.converged
+    assert len(steps) > 4
+    assert_allclose(values(fitted.model, X), peer_values(task, X, y, kernel), atol=2e-2)
+
+
+def test_a_time_limit_covers_all_problems():
+    X, y = data(Task(), 3000, classes=3)
+    fitted = train(Task(c=1e5), X, y, time_limit=1e-9)
+    assert (fitted.ending, fitted.model.converged) == ("time-limit", False)
+    assert [function.figures.rounds for function in fitted.functions] == [1, 1, 1]
+
+
+@pytest.mark.parametrize("task", [TASKS["c-svc"], TASKS["nu-svc"], Task(multiclass="rest")])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_probabilities_are_as_good_as_libsvms(task, classes):
+    X, y = data(task, 2400, classes)
+    model, plain = (train(x, X[:600], y[:600]).model for x in (with_probability(task), task))
+    theirs = peer(task, tol=1e-3).set_params(probability=True, random_state=0)
+    theirs.fit(X[:600], y[:600])
+    found = Predictor(model).apply(probabilities, X[600:])
+    assert_allclose(found.sum(axis=1), 1)
+    slack = 1.04 if task.multiclass == "pairs" else 1.1  # LIBSVM has only pairs
+    assert log_loss(y[600:], found) < slack * log_loss(y[600:], theirs.predict_proba(X[600:]))
+    assert_allclose(model.coefficients, plain.coefficients, atol=0.05)
+
+
+def test_a_regressions_noise_is_measured_on_unseen_rows():
+    X, y = data(TASKS["epsilon-svr"], 1800)
+    model = train(Task("epsilon-svr", c=100, epsilon=0.01, probability=True), X[:600], y[:600]).model
+    seen, unseen = np.split(np.abs(values(model, X)[:, 0] - y), [600])
+    assert model.calibration[0] == pytest.approx(unseen.mean(), rel=0.25)
+    assert seen.mean() < unseen.mean() / 2
+
+
+def test_one_class_has_even_marks():
+    X, y = data(TASKS["one-class"], 500)
+    model = train(with_probability(TASKS["one-class"]), X, y).model
+    inside = Predictor(model).apply(probabilities, X)[:, 0]
+    assert np.mean(inside < 0.5) == pytest.approx(0.18, abs=0.03)
+    assert (np.diff(inside[values(model, X)[:, 0].argsort()]) >= 0).all()
+    with pytest.raises(InputError, match="probabilities need 5 training samples inside"):
+        train(with_probability(TASKS["one-class"]), X[:8], y[:8])
+
+
+@pytest.mark.parametrize("task", [TASKS["c-svc"], Task("nu-svc", nu=0.05)])
+def test_a_class_of_one_row_can_be_calibrated(task):
+    X, y = data(task, 40, classes=2)
+    y[0] = 2
+    found = Predictor(train(with_probability(task), X, y).model).apply(probabilities, X)
+    assert_allclose(found.sum(axis=1), 1)
+
+
+def test_what_cannot_be_posed_is_named():
+    X, y = data(Task(), 100, classes=2)
+    y[:10] = 2
+    with pytest.raises(InputError, match=r"nu is infeasible: \d against 2 allows at most 0.3"):
+        train(replace(TASKS["nu-svc"], nu=0.5), X, y)
+    with pytest.raises(InputError, match="every sample of class 2 has zero weight"):
+        train(Task(), X, y, weights=1.0 * (y != 2))
+    with pytest.raises(InputError, match="every sample has zero weight"):
+        train(TASKS["nu-svr"], X, 1.0 * y, weights=np.zeros(100))
