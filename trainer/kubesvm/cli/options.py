@@ -26,14 +26,14 @@ Device = Annotated[DeviceName, typer.Option("--device", help=_DEVICE_HELP)]
 PoolDevice = Annotated[
     DeviceName | None, typer.Option("--device", help=f"{_DEVICE_HELP} [default: each pool's]")
 ]
-Probability = Annotated[
-    int, typer.Option("-b", "--probability", metavar="0", help="Only 0: probabilities are not available.")
+Volumes = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--volume",
+        metavar="CLAIM=DIR",
+        help="The folder that stands for pvc://CLAIM. Give one for each claim.",
+    ),
 ]
-
-
-def refuse_probabilities(probability: int) -> None:
-    if probability:
-        raise InputError("-b/--probability: this version does not estimate probabilities")
 
 
 def output_file(name: str, *inputs: str) -> Path:

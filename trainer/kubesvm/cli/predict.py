@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from kubesvm.cli.options import Device, Quiet, Threads, output_file, volume_folder
+from kubesvm.cli.options import Device, Quiet, Threads, Volumes, output_file, volume_folder
 from kubesvm.data.schema import Format
 from kubesvm.data.storage import DECOMPRESSORS, suffix, writing_to
 from kubesvm.data.uri import BUCKETS, locate, redacted, scheme
@@ -36,10 +36,7 @@ def predict(
     format: Annotated[
         Format, Option("--format", help="The format of DATA, if its name does not tell.")
     ] = "auto",
-    volumes: Annotated[
-        list[str] | None,
-        Option("--volume", metavar="CLAIM=DIR", help="The folder that stands for pvc://CLAIM."),
-    ] = None,
+    volumes: Volumes = None,
     s3_endpoint: Annotated[
         str | None, Option("--s3-endpoint", metavar="URL", help="The server for s3://, if not Amazon's.")
     ] = None,

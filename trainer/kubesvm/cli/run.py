@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from kubesvm.cli import STARTED
-from kubesvm.cli.options import PoolDevice, Quiet, Ranks, volume_folder
+from kubesvm.cli.options import PoolDevice, Quiet, Ranks, Volumes, volume_folder
 from kubesvm.data.uri import scheme
 from kubesvm.errors import InputError
 
@@ -25,14 +25,7 @@ def run(
     ] = None,
     ranks: Ranks = None,
     device: PoolDevice = None,
-    volumes: Annotated[
-        list[str] | None,
-        Option(
-            "--volume",
-            metavar="CLAIM=DIR",
-            help="The folder that stands for pvc://CLAIM. Give one for each claim.",
-        ),
-    ] = None,
+    volumes: Volumes = None,
     summary: Annotated[
         Path | None,
         Option("--summary", metavar="FILE", help="Write the result, or the error, here as short JSON."),

@@ -174,7 +174,7 @@ def _read_vectors(stream: TextIO, rows: int, name: str, number: int) -> tuple[Ar
     parser, coefficients = Parser(0), []
     while lines := stream.readlines(BLOCK):
         if not lines[-1].endswith("\n"):
-            raise InputError(f"{name} is cut short: its last line has no end")
+            raise InputError(f"{name} is cut short: its last line has no end; if it is whole, add a newline")
         for at, line in enumerate(lines):
             if not line.isspace():
                 head, colon, rest = line.partition(":")
