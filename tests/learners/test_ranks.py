@@ -29,7 +29,7 @@ def cramped(is_so):
 
 
 def fitted(task, short_of_memory, comm):
-    X, y = data(task, 240)
+    X, y = data(task, 330)
     with cramped(short_of_memory):
         model = train(with_probability(task), X, y, comm=comm, tolerance=1e-6).model
     return np.append(values(model, X), [] if task.type == "one-class" else model.calibration)
@@ -68,14 +68,14 @@ MANY = data(Task(), 900, classes=6)
 
 def slowed(comm, seconds):
     """Count the problems that this rank solves, and take so long over each."""
-    solved, function_of = [], fitting.function_of
+    solved, functions_of = [], fitting.functions_of
 
     def counting(*arguments):
         solved.append(time.sleep(seconds))
-        return function_of(*arguments)
+        return functions_of(*arguments)
 
     comm.has_core = True  # the test's machine may have fewer cores than ranks
-    return solved, patch.object(fitting, "function_of", counting)
+    return solved, patch.object(fitting, "functions_of", counting)
 
 
 def shared_out(comm):
@@ -137,5 +137,5 @@ def test_problems_that_were_under_way_resume_from_their_snapshots(threads):
     begun = {int(name.removeprefix("fit/")): x.rounds for name, x in saved[-1].begun.items()}
     resumed = train(Task(), X, y, keeping=Keeping(ledger=saved[-1]), max_rounds=1, **options)
     assert max(begun.values()) > 1
-    assert all(resumed.functions[key].figures.rounds == rounds + 1 for key, rounds in begun.items())
+    assert all(resumed.figures.rounds[key] == rounds + 1 for key, rounds in begun.items())
     assert not set(saved[-1].done) & {f"fit/{key}" for key in begun}  # a limit's result is not kept

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -8,15 +9,28 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
+from kubesvm.backends.cpu.evaluator import CpuEvaluator
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.errors import InputError
 from kubesvm.learners.calibration import probabilities
 from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.questions import Questions
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
+from kubesvm.solver import block, bundle, workshop
 from kubesvm.telemetry.record import Telemetry
-from tests.learners.training import RBF, TASKS, data, peer, peer_values, train, values, with_probability
+from tests.learners.training import (
+    RBF,
+    TASKS,
+    data,
+    peer,
+    peer_values,
+    train,
+    truth_of,
+    values,
+    with_probability,
+)
 from tests.solver.reference import gram
 
 each_task = pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
@@ -85,6 +99,40 @@ def test_problems_side_by_side_repeat_to_the_byte(features):
     assert telemetry.seconds["inner"] > 0
 
 
+@pytest.mark.parametrize("task", [TASKS["c-svc"], Task("nu-svc", nu=0.02)], ids=["c", "nu"])
+def test_small_classes_are_bundled_among_large_ones(task):
+    counts = [150, *np.random.default_rng(0).integers(8, 60, 28), 200]
+    X, y = data(task, 6000, classes=30)
+    rows = np.concatenate([np.flatnonzero(y == label)[:count] for label, count in enumerate(counts)])
+    X, y = X[np.sort(rows)], y[np.sort(rows)]
+    model = train(with_probability(task), X, y, tolerance=1e-7).model
+    assert 57 < len(Questions(task, truth_of(task, y))) < 70
+    expected = peer(task, tol=1e-7).fit(X, y).decision_function(X[:300])
+    for some in 1, 300:
+        assert np.quantile(np.abs(values(model, X[:some]) - expected[:some]), 0.99) < 5e-3
+    assert np.median(model.calibration[0]) < -0.1
+
+
+def test_pairs_share_their_classes_kernel_rows():
+    X, y = data(Task(), 2400, classes=4, features=300)
+    X[1000:1100] = X[:100]  # mostly in other classes
+    kernel, computed = Kernel("rbf", 1 / 300), []
+    add = CpuEvaluator.add
+
+    def counting(evaluator, rows, weights, columns, *rest):
+        computed[-1] += len(rows) * len(columns.source)
+        add(evaluator, rows, weights, columns, *rest)
+
+    models = []
+    for worth, cache_mb in (1e9, None), (16, None), (16, 4):
+        computed.append(0)
+        with patch.object(workshop, "WORTH_CYCLES", worth), patch.object(CpuEvaluator, "add", counting):
+            models.append(train(Task(), X, y, kernel, threads=1, cache_mb=cache_mb, working_set=64).model)
+    assert computed[1] < 0.8 * computed[0]
+    for model in models[1:]:
+        assert_allclose(values(model, X), values(models[0], X), atol=5e-3)
+
+
 def test_a_failure_in_one_problem_ends_them_all():
     def interrupt(progress):
         raise KeyboardInterrupt
@@ -96,12 +144,14 @@ def test_a_failure_in_one_problem_ends_them_all():
         train(Task(), 1e6 * X, y, Kernel("polynomial", degree=30), threads=2)
 
 
-def test_a_block_that_is_slow_to_solve_goes_on_in_the_loop():
-    X, y = data(Task(), 300, classes=2)
-    task, kernel, steps = Task(c=300), Kernel("linear"), []
-    fitted = train(task, X, y, kernel, telemetry=Telemetry(on_round=steps.append))
+@pytest.mark.parametrize("classes", [2, 4])
+def test_a_block_or_a_bundle_that_is_slow_to_solve_goes_on_in_the_loop(classes):
+    X, y = data(Task(), 300, classes=classes)
+    task, kernel = Task(c=30), Kernel("linear")
+    with patch.multiple(block, _ROUNDS=1, _MOST_WORK=1000), patch.object(bundle, "_WORK", 1000):
+        fitted = train(task, X, y, kernel)
     assert fitted.model.converged
-    assert len(steps) > 4
+    assert fitted.figures.rounds.min() > 1
     assert_allclose(values(fitted.model, X), peer_values(task, X, y, kernel), atol=2e-2)
 
 
@@ -109,7 +159,7 @@ def test_a_time_limit_covers_all_problems():
     X, y = data(Task(), 3000, classes=3)
     fitted = train(Task(c=1e5), X, y, time_limit=1e-9)
     assert (fitted.ending, fitted.model.converged) == ("time-limit", False)
-    assert [function.figures.rounds for function in fitted.functions] == [1, 1, 1]
+    assert fitted.figures.rounds.tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("task", [TASKS["c-svc"], TASKS["nu-svc"], Task(multiclass="rest")])

@@ -16,7 +16,7 @@ from kubesvm.learners.folds import folds_of, lost_classes
 from kubesvm.learners.grid import Cell, axes_of
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
-from kubesvm.solver.solution import Solution
+from kubesvm.solver.solution import Solutions
 from kubesvm.solver.warm import warm_start
 from kubesvm.telemetry.record import Telemetry
 from tests.learners.training import RBF, TASKS, data, peer, search, train, truth_of
@@ -83,7 +83,7 @@ def test_a_warm_start_is_feasible(name, factor, seed):
     rng = np.random.default_rng(seed)
     dual = pose(TASKS[name], rng.choice([-1.0, 1.0], 30), rng.random(30) * (rng.random(30) < 0.8))
     beta = rng.normal(size=len(dual.rows)) * rng.integers(2, size=len(dual.rows))
-    last = Solution(dual.rows, beta, rng.normal(size=30), np.zeros(1), 0, 0, 0, "float64", "converged")
+    last = Solutions(beta, rng.normal(size=30), np.zeros((1, 1)), np.ones((1, 5)))
     start = warm_start(dual, last, factor)
     assert ((dual.lower <= start.beta) & (start.beta <= dual.upper)).all()
     assert_allclose(np.bincount(dual.groups, start.beta), np.bincount(dual.groups, dual.start), atol=1e-10)

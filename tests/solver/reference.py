@@ -65,8 +65,9 @@ def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **setti
         telemetry or Telemetry(),
         keeping,
     )
-    support = np.flatnonzero(solution.coefficients)
-    more = {"support": support, "vectors": X[support], "coefficients": solution.coefficients[support]}
+    coefficients = np.bincount(solution.rows, solution.beta)
+    support = np.flatnonzero(coefficients)
+    more = {"support": support, "vectors": X[support], "coefficients": coefficients[support]}
     return SimpleNamespace(**vars(solution), **more, converged=solution.converged)
 
 

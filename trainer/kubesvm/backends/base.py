@@ -14,6 +14,7 @@ from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Rows, Samples
 from kubesvm.backends.variables import Variables
+from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 
 PADDING = 64
@@ -96,6 +97,7 @@ class Evaluator(Protocol):
     """Kernel arithmetic in one precision. A table of kernel values holds them less the formula's offset."""
 
     dtype: np.dtype[Any]
+    offset: float
 
     def allocate(self, count: int) -> Stored:
         """Return memory for so many kernel values."""
@@ -159,6 +161,14 @@ class Device(Protocol):
 
     def multiply(self, table: Array, weights: Vector) -> Vector:
         """Return `weights @ table`, for some rows of a matrix that a `Multiplier` was given."""
+
+    def solve_parts(
+        self, table: Array, places: Indices, dual: Dual, beta: Vector, tolerance: float, steps: int
+    ) -> Vector:
+        """Improve each part's `beta` in place by so many steps of SMO, and return its kernel sums.
+
+        `places` are the variables' rows and columns in the `table`, which is float64.
+        """
 
     def room(self, like: Samples) -> float:
         """Return how many more such samples a memory of its own could train on."""

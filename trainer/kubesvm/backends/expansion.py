@@ -1,10 +1,11 @@
 """Prediction: weighted sums of kernels at each sample, by the sweep that training uses."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 
-from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.base import PADDING, Device, Evaluator, Mixture, padded
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic, probes
@@ -18,6 +19,7 @@ ALLOWED_ERROR = 3e-4
 BATCH_BYTES = 64 * 2**20
 _EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
 _TABLE_ROWS, _TABLE_COLUMNS = 504, 4096
+_FEW = PADDING // 4  # samples, for which padded sums would be mostly waste
 _UNSURE = 20  # times the error that was seen: a value that is nearer to zero may have the wrong sign
 
 
@@ -30,7 +32,7 @@ class Expansion:
         self.support = every_row(arranged)
         self._weights = np.bincount(terms.vectors, terms.weights, len(self.support)).astype(np.float64)
         self._risks = arranged.norms * np.bincount(terms.vectors, np.abs(terms.weights), len(self.support))
-        self._mixtures = _mixtures(terms) if len(intercepts) > 1 else None
+        self._terms, self._several = terms, len(intercepts) > 1
 
     def batches(self, samples: Matrix, device: Device, memory: int = BATCH_BYTES) -> Iterator[Array]:
         """Yield a row of values for each sample, in batches that take about so much `memory`.
@@ -40,9 +42,9 @@ class Expansion:
         if samples.shape[1] != self.width:
             raise ValueError(f"the samples have {samples.shape[1]} features, and the vectors {self.width}")
         count, sample_bytes = samples.shape[0], 4 * self.support.samples.frequent + 64
-        if self._mixtures:
+        if self._several:
             sample_bytes += 8 * _TABLE_ROWS + 24 * len(self._intercepts)
-        most = max(PADDING, min(memory // sample_bytes, _TABLE_COLUMNS if self._mixtures else count))
+        most = max(1, min(memory // sample_bytes, _TABLE_COLUMNS if self._several else count))
         step = -(-count // -(-count // most))
         for first in range(0, count, step):
             batch = every_row(
@@ -76,32 +78,46 @@ class Expansion:
         return values
 
     def _at(self, samples: Rows, evaluator: Evaluator) -> Array:
-        if self._mixtures is None:
+        if not self._several:
             return evaluator.expand(self.support, self._weights, samples)[:, None] + self._intercepts
-        size, columns = padded(len(samples)), evaluator.columns(samples)
+        count, size, columns = len(samples), padded(len(samples)), evaluator.columns(samples)
         table = evaluator.allocate(_TABLE_ROWS * size).reshape(_TABLE_ROWS, size)
-        sums, unused = (evaluator.upload(np.zeros(shape)) for shape in ((len(self._intercepts), size), size))
-        for first, mixture in self._mixtures:
-            rows = self.support[first : first + _TABLE_ROWS]
-            evaluator.add(rows, np.zeros(len(rows)), columns, unused, table, np.arange(len(rows)))
-            evaluator.combine(table, mixture, sums)
-        values = evaluator.download(sums)[:, : len(samples)].T
+        unused = evaluator.upload(np.zeros(size))
+
+        def runs() -> Iterator[int]:
+            """Put each run of vectors' kernel values in the table, and yield their number."""
+            for first in range(0, len(self.support), _TABLE_ROWS):
+                rows = self.support[first : first + _TABLE_ROWS]
+                evaluator.add(rows, np.zeros(len(rows)), columns, unused, table, np.arange(len(rows)))
+                yield len(rows)
+
+        if count < _FEW:
+            entries = np.concatenate([np.array(evaluator.download(table[:x, :count]), float) for x in runs()])
+            values: Array = (self._matrix @ (entries + evaluator.offset)).T
+        else:
+            sums = evaluator.upload(np.zeros((len(self._intercepts), size)))
+            for _, mixture in zip(runs(), self._mixtures, strict=True):
+                evaluator.combine(table, mixture, sums)
+            values = evaluator.download(sums)[:, :count].T
         values += self._intercepts
         return values
 
+    @cached_property
+    def _matrix(self) -> Matrix:
+        return self._terms.matrix(len(self._intercepts), len(self.support))
 
-def _mixtures(terms: Terms) -> list[tuple[int, Mixture]]:
-    """Return the terms of each run of vectors, after the run's first."""
-    runs, slots = np.divmod(terms.vectors, _TABLE_ROWS)
-    order = np.lexsort([terms.functions, runs])
-    mixtures = []
-    for part in np.split(order, _changes(runs[order])[1:]):
-        functions = terms.functions[part]
-        starts = _changes(functions)
-        lists = functions[starts], np.append(starts, len(part)), slots[part], terms.weights[part]
-        mixtures.append((int(runs[part[0]]) * _TABLE_ROWS, Mixture(*lists)))
-    return mixtures
-
-
-def _changes(ascending: Indices) -> Indices:
-    return np.flatnonzero(np.diff(ascending, prepend=-1))
+    @cached_property
+    def _mixtures(self) -> list[Mixture]:
+        """The terms of each run of vectors."""
+        terms, mixtures = self._terms, []
+        runs, slots = np.divmod(terms.vectors, _TABLE_ROWS)
+        order = np.argsort(runs * len(self._intercepts) + terms.functions, kind="stable")
+        for part in np.split(
+            order, np.bincount(runs, minlength=-(-len(self.support) // _TABLE_ROWS)).cumsum()[:-1]
+        ):
+            functions = terms.functions[part]
+            starts = np.flatnonzero(np.diff(functions, prepend=-1))
+            mixtures.append(
+                Mixture(functions[starts], np.append(starts, len(part)), slots[part], terms.weights[part])
+            )
+        return mixtures

@@ -97,7 +97,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         self._model, self._container = fitted.model, container if sparse.issparse(samples) else None
         self._gamma = 0.0 if given else kernel.gamma
         self._derive()
-        rounds = np.array([function.figures.rounds for function in fitted.functions], np.int32)
+        rounds = fitted.figures.rounds.astype(np.int32)
         self.n_iter_ = rounds if self._task in CLASSIFIERS else rounds.item()
         self.support_, self.objective_ = fitted.support.astype(np.int32), fitted.objective
         self.shape_fit_ = given.matrix.shape if given else samples.shape

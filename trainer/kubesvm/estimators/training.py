@@ -24,7 +24,7 @@ def workshop_of(samples: Matrix, settings: Settings, verbose: bool) -> Iterator[
 
 def shortfall(fitted: Fit, max_iter: int, hard_margin: bool) -> str | None:
     """Say why the model is not the optimum. Users filter warnings by scikit-learn's words, so they stay."""
-    if hard_margin and any(x.figures.bounded or x.figures.ending for x in fitted.functions):
+    if hard_margin and (fitted.figures.bounded.any() or fitted.figures.ending.any()):
         return "C is infinite, but no function that fits every sample was found. Use a finite C."
     if fitted.model.converged:
         return None

@@ -6,6 +6,7 @@ import numpy as np
 
 from kubesvm.job.report import MOST_FUNCTIONS, FunctionReport
 from kubesvm.learners.fitting import Fit
+from kubesvm.learners.functions import Figures
 from kubesvm.learners.questions import Questions, Truth
 from kubesvm.model.task import REGRESSORS, Task
 
@@ -15,7 +16,9 @@ _IMPLIED = {"c-svc": "nu", "epsilon-svr": "nu", "nu-svc": "c", "nu-svr": "epsilo
 def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionReport]:
     questions, reports = Questions(task, truth), []
     weights = np.bincount(questions.classes, truth.weights) / np.bincount(questions.classes)
-    for number, (figures, rows, _) in enumerate(fitted.functions[:MOST_FUNCTIONS]):
+    for number, figures in enumerate(
+        map(Figures._make, np.array(fitted.figures).T[:MOST_FUNCTIONS].tolist())
+    ):
         sides = [side[number] for side in questions.sides if side is not None]
         own = weights[sides] if len(sides) == 2 else weights
         implies = task.type in _IMPLIED and (task.type != "c-svc" or np.ptp(own) <= 1e-9 * own.max())
@@ -23,12 +26,12 @@ def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionRep
             FunctionReport(
                 classes=[truth.names[side] for side in sides if truth.names],
                 converged=not figures.ending,
-                objective=figures.objective,
-                rho=-figures.intercept,
-                support_vectors=len(rows),
+                objective=float(figures.objective),
+                rho=-float(figures.intercept),
+                support_vectors=int(figures.support),
                 bounded_support_vectors=int(figures.bounded),
                 rounds=int(figures.rounds),
-                **({_IMPLIED[task.type]: figures.implied} if implies else {}),
+                **({_IMPLIED[task.type]: float(figures.implied)} if implies else {}),
             )
         )
     return reports
@@ -36,25 +39,25 @@ def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionRep
 
 def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
     """Return the report's fields that describe the model."""
-    model, functions = fitted.model, fitted.functions
+    model, figures = fitted.model, fitted.figures
     reports, errors = _function_reports(fitted, task, truth), model.calibration
     return {
         "converged": model.converged,
         "ending": fitted.ending,
         "objective": fitted.objective,
-        "rho": reports[0].rho if len(functions) == 1 else None,
+        "rho": reports[0].rho if len(model.intercepts) == 1 else None,
         "gap": fitted.gap,
         "support_vectors": len(fitted.support),
-        "bounded_support_vectors": sum(int(x.figures.bounded) for x in functions),
-        "rounds": sum(int(x.figures.rounds) for x in functions),
-        "precision": "float64" if all(x.figures.exact for x in functions) else "float32",
+        "bounded_support_vectors": int(figures.bounded.sum()),
+        "rounds": fitted.rounds,
+        "precision": "float64" if figures.exact.all() else "float32",
         "type": task.type,
         "c": task.c,
         "nu": None if task.type in ("c-svc", "epsilon-svr") else task.nu,
         "epsilon": task.epsilon if task.type == "epsilon-svr" else None,
         "classes": len(model.labels) or None,
         "multiclass": model.multiclass if len(model.labels) > 2 else None,
-        "problems": len(functions),
+        "problems": len(model.intercepts),
         "probability": task.probability,
         "laplace_scale": float(errors[0]) if errors is not None and task.type in REGRESSORS else None,
         "kernel": model.kernel,

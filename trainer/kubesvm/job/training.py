@@ -135,11 +135,11 @@ class _Trainer:
                 Questions(task, problem.truth).check(task)
             predicts = comm.rank == 0 or bool(problem.test and len(problem.test.rows))
             fitted = fit(task, kernel, problem.truth, workshop, predicts)
-        self._finish(fitted, lone=len(fitted.functions) == 1 and not task.probability and not tuning)
+        self._finish(fitted, lone=len(fitted.model.intercepts) == 1 and not task.probability and not tuning)
         return _Solved(fitted, task, tuning, resumed)
 
     def _finish(self, fitted: Fit, lone: bool) -> None:
-        latest, rounds = self._course.latest, sum(int(x.figures.rounds) for x in fitted.functions)
+        latest, rounds = self._course.latest, fitted.rounds
         rounds = max(rounds, latest.round if latest else 0)
         last = Progress(rounds, fitted.gap, fitted.objective, 0, len(fitted.support))
         self._course.finish(last if lone else replace(last, done=1.0), fitted.model.converged)

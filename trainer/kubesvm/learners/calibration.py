@@ -5,11 +5,12 @@ those of pairs are then coupled (Wu, Lin and Weng, 2004, their second method).
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import expit
 
-from kubesvm.arrays import Array, Vector
+from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.jit import compiled, inlined
 from kubesvm.model.task import REGRESSORS, TaskType
@@ -19,14 +20,18 @@ FOLDS = 5
 _LEAST = 1e-7
 
 
-def calibrate(task: TaskType, values: Vector, targets: Vector) -> Vector:
-    """`values` are a function's on rows that it was not trained on; for one class, on those that it was."""
+def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices) -> Array:
+    """Return a row for each of the functions that `parts` numbers, ascending.
+
+    `values` are on rows that their function was not trained on; for one class, on those that it was.
+    """
     if task == "one-class":
-        return _marks(values)
+        return _marks(values)[None]
     if task in REGRESSORS:
         errors = np.abs(values - targets)
-        return np.array([errors[errors <= 5 * math.sqrt(2) * errors.mean()].mean()])
-    return np.array(_fit_sigmoid(values, targets > 0))
+        return np.array([[errors[errors <= 5 * math.sqrt(2) * errors.mean()].mean()]])
+    starts, positive = parts.searchsorted(np.arange(parts[-1] + 2)).tolist(), targets > 0
+    return np.array([_fit_sigmoid(values[a:b], positive[a:b]) for a, b in pairwise(starts)])
 
 
 def probabilities(model: Model, values: Array) -> Array:

@@ -1,44 +1,38 @@
-"""Each task as a dual problem, and the function that its solution stands for."""
-
-from typing import NamedTuple, get_args
+"""Each task as a dual problem, and the functions that its solution stands for."""
 
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
+from kubesvm.learners.functions import Functions
+from kubesvm.learners.questions import Question
 from kubesvm.model.dual import Dual, fill
 from kubesvm.model.task import REGRESSORS, Task
-from kubesvm.solver.solution import Ending, Solution
-
-ENDINGS: tuple[Ending, ...] = get_args(Ending)
+from kubesvm.solver.solution import Solutions
 
 
-def pose(task: Task, targets: Vector, weights: Vector) -> Dual:
+def pose(task: Task, targets: Vector, weights: Vector, parts: Indices | None = None) -> Dual:
     """A classifier's targets are ±1, and its β is yα. A regressor has α and then −α* on each row.
 
     A row of weight zero keeps its variables, fixed at zero, so its decision value comes with the solution.
     """
-    caps = _caps(task, weights)
+    caps, signs, rows, linear = _caps(task, weights), targets, None, -targets
     if task.type == "one-class":
-        zeros = np.zeros(len(caps))
-        return Dual(zeros, zeros, caps, start=fill(zeros, caps, task.nu * caps.sum()))
-    signs, rows, linear = targets, None, -targets
-    if task.type in REGRESSORS:
+        signs = np.ones(len(caps))
+    elif task.type in REGRESSORS:
         signs, rows = np.tile([1.0, -1.0], len(caps)), np.repeat(np.arange(len(caps)), 2)
         caps, linear = caps[rows], linear[rows] + (task.epsilon * signs if task.type == "epsilon-svr" else 0)
-    ends = signs * caps
-    box = np.minimum(ends, 0), np.maximum(ends, 0)
+    box = np.minimum(signs * caps, 0), np.maximum(signs * caps, 0)
     if task.type in ("c-svc", "epsilon-svr"):
-        return Dual(linear, *box, rows)
+        return Dual(linear, *box, rows, parts=parts)
 
-    start, sides = np.zeros(len(caps)), (signs > 0, signs < 0)
+    dual = Dual(linear if task.type == "nu-svr" else np.zeros(len(caps)), *box, rows, signs < 0, parts=parts)
+    totals = np.bincount(dual.equalities, caps).reshape(dual.part_count, -1)
+    share = task.nu * totals.mean(axis=1) / (2 if task.type == "nu-svr" else 1)
     # A fold may have a little less of a class than ν asks for.
-    total = min(
-        task.nu * weights.sum() / 2 * (1 if rows is None else task.c), *(caps[x].sum() for x in sides)
-    )
-    for side in sides:
-        start[side] = fill(start[side], ends[side], total)
-    return Dual(linear * (rows is not None), *box, rows, sides[1], start)
+    sums = np.outer(np.minimum(share, totals.min(axis=1)), [1, -1][: dual.group_count])
+    fill(dual.start, *box, dual.equalities, sums.ravel())
+    return dual
 
 
 def _caps(task: Task, weights: Vector) -> Vector:
@@ -49,75 +43,34 @@ def _caps(task: Task, weights: Vector) -> Vector:
     return task.c * weights
 
 
-class Figures(NamedTuple):
-    """What is known of a function besides its terms. Every field is a number, so that it can be sent."""
-
-    intercept: float
-    objective: float
-    """As LIBSVM prints it."""
-    gap: float
-    rounds: float
-    ending: float
-    """Its place in `ENDINGS`."""
-    exact: float
-    """Whether it ended in float64."""
-    bounded: float
-    implied: float
-    """The ν that a task with C came to, the C of ν-SVC, or the ε of ν-SVR."""
-
-
-class Function(NamedTuple):
-    """f(x) = Σ coefficients · K(rows, x) + intercept."""
-
-    figures: Figures
-    rows: Indices
-    coefficients: Vector
-
-    def pack(self) -> Vector:
-        return np.concatenate([self.figures, self.rows, self.coefficients])
-
-    @classmethod
-    def unpack(cls, packed: Vector) -> "Function":
-        head = len(Figures._fields)
-        rows, coefficients = packed[head:].reshape(2, -1)
-        return cls(Figures(*packed[:head].tolist()), rows.astype(np.int64), coefficients)
-
-
-def function_of(task: Task, solution: Solution, rows: Indices, weights: Vector) -> Function:
-    """`rows` are the places in the whole data set of the rows that the dual was posed on."""
-    (factor, intercept), coefficients, caps = (
-        _line(task, solution),
-        solution.coefficients,
-        _caps(task, weights),
-    )
+def functions_of(task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions) -> Functions:
+    (factors, intercepts), caps, count = _lines(task, solved), _caps(task, weights), dual.part_count
+    coefficients, parts = np.bincount(dual.rows, solved.beta), dual.parts[: len(caps)]
     support = coefficients.nonzero()[0]
-    sizes = np.abs(coefficients[support])
+    owners, sizes = parts[support], np.abs(coefficients[support])
     if task.type == "nu-svr":
-        implied = (solution.thresholds[1] - solution.thresholds[0]) / 2
+        implied = np.diff(solved.thresholds)[:, 0] / 2
+    elif task.type == "nu-svc":
+        implied = factors
     else:
-        implied = factor if task.type == "nu-svc" else sizes.sum() / (caps.sum() or 1)
-    figures = Figures(
-        intercept,
-        solution.objective * factor**2,
-        solution.gap,
-        solution.rounds,
-        ENDINGS.index(solution.ending),
-        solution.precision == "float64",
-        int(np.count_nonzero(sizes >= caps[support])),
-        implied,
-    )
-    return Function(figures, rows[support], factor * coefficients[support])
+        implied = np.bincount(owners, sizes, count) / np.maximum(np.bincount(parts, caps), 1e-300)
+    objectives, *endings = solved.figures.T
+    counts = np.bincount(owners, minlength=count), np.bincount(owners, sizes >= caps[support], count)
+    figures = np.array([question.functions, intercepts, objectives * factors**2, *endings, *counts, implied])
+    return Functions(figures, question.rows[support], factors[owners] * coefficients[support])
 
 
-def values_of(task: Task, solution: Solution) -> Vector:
-    """Return the function's value at each row that the dual was posed on."""
-    factor, intercept = _line(task, solution)
-    return factor * solution.sums + intercept
+def values_of(task: Task, dual: Dual, solved: Solutions) -> Vector:
+    """Return, at each row that the dual was posed on, the value of its function."""
+    (factors, intercepts), parts = _lines(task, solved), dual.parts[: len(solved.sums)]
+    return factors[parts] * solved.sums + intercepts[parts]
 
 
-def _line(task: Task, solution: Solution) -> tuple[float, float]:
-    """Return the factor on the kernel sums, and the intercept."""
-    thresholds = solution.thresholds.tolist()
-    margin = abs(thresholds[0] - thresholds[-1]) / 2 if task.type == "nu-svc" else 1.0
-    factor = 1 / margin if margin > 1e-100 else 1.0
-    return factor, -factor * sum(thresholds) / len(thresholds)
+def _lines(task: Task, solved: Solutions) -> tuple[Vector, Vector]:
+    """Return each function's factor on the kernel sums, and its intercept."""
+    first, last = solved.thresholds[:, 0], solved.thresholds[:, -1]
+    factors = np.ones(len(first))
+    if task.type == "nu-svc":
+        margins = np.abs(first - last) / 2
+        np.divide(1, margins, out=factors, where=margins > 1e-100)
+    return factors, factors * (first + last) / -2

@@ -1,6 +1,6 @@
 """Train a model: a problem for each of its functions, and five more each if it is to give probabilities."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -9,14 +9,15 @@ import numpy as np
 from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.learners.calibration import FOLDS, calibrate
-from kubesvm.learners.duals import ENDINGS, Function, function_of, pose, values_of
+from kubesvm.learners.duals import functions_of, pose, values_of
 from kubesvm.learners.folds import stratified_folds
+from kubesvm.learners.functions import Figures, Functions
 from kubesvm.learners.questions import Question, Questions, Truth
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import CLASSIFIERS, Task
 from kubesvm.model.trained import Model
 from kubesvm.solver.bench import Bench, Worker
-from kubesvm.solver.solution import Ending, Solution
+from kubesvm.solver.solution import ENDINGS, Ending, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start
 from kubesvm.solver.workshop import Batch, Workshop
@@ -28,19 +29,24 @@ class Fit:
     """On a rank that did not want them, it lacks its vectors."""
     support: Indices
     """The row that each of its vectors was."""
-    functions: Sequence[Function]
+    figures: Figures
+    """In the order of the model's functions."""
 
     @property
     def ending(self) -> Ending:
-        return ENDINGS[int(max(function.figures.ending for function in self.functions))]
+        return ENDINGS[int(self.figures.ending.max())]
 
     @property
     def gap(self) -> float:
-        return max(function.figures.gap for function in self.functions)
+        return float(self.figures.gap.max())
 
     @property
     def objective(self) -> float:
-        return sum(function.figures.objective for function in self.functions)
+        return float(self.figures.objective.sum())
+
+    @property
+    def rounds(self) -> int:
+        return int(self.figures.rounds.sum())
 
 
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:
@@ -50,44 +56,56 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
     count, solves = len(questions), 1 + FOLDS * task.probability
 
     def work(number: int, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
-        rows, targets = question = questions[number]
-        bench, weights = Bench(worker, worker.stock, kernel, rows, solves), truth.weights[rows]
-        solution = None
+        question = questions[number]
+        bench, weights = (
+            Bench(worker, worker.stock, kernel, question.rows, solves),
+            truth.weights[question.rows],
+        )
+        dual = pose(task, question.targets, weights, question.parts)
+        solved = bench.solve(dual, key=number if number in keys else None)
         if number in keys:
-            solution = bench.solve(pose(task, targets, weights), key=number)
-            yield number, function_of(task, solution, rows, weights).pack()
+            yield number, functions_of(task, question, weights, dual, solved).pack()
         if count + number in keys:
-            values = _unseen_values(task, question, weights, bench, solution, worker.settings.seed)
-            yield count + number, calibrate(task.type, values[weights > 0], targets[weights > 0])
+            values = values_of(task, dual, solved)
+            if task.type != "one-class":
+                values = _unseen_values(task, question, weights, bench, solved, worker.settings.seed)
+            used = weights > 0
+            found = calibrate(task.type, values[used], question.targets[used], dual.parts[: len(used)][used])
+            yield count + number, np.column_stack([question.functions, found]).ravel()
 
     batches = [
-        Batch([number, count + number][: 1 + task.probability], size, size**2 * solves, partial(work, number))
-        for number, size in enumerate(questions.sizes.tolist())
+        Batch(
+            [number, count + number][: 1 + task.probability],
+            questions.largest,
+            cost * solves,
+            partial(work, number),
+        )
+        for number, cost in enumerate(questions.costs.tolist())
     ]
-    results = workshop.run("fit", batches, kernel)
-    functions = [Function.unpack(results[number]) for number in range(count)]
+    results = workshop.run("fit", batches, kernel, classes=questions.classes if questions.by_pairs else None)
+    functions = Functions.joined([Functions.unpack(results[number]) for number in range(count)])
     fitted = assemble(task, kernel, truth, questions, functions, workshop.stock, vectors_wanted)
     if not task.probability:
         return fitted
-    calibration = np.array([results[count + number] for number in range(count)])
-    calibration = calibration.T.copy() if task.type in CLASSIFIERS else calibration[0]
+    found = np.concatenate([results[count + x] for x in range(count)]).reshape(len(fitted.figures.number), -1)
+    found = found[np.argsort(found[:, 0]), 1:]
+    calibration = found.T.copy() if task.type in CLASSIFIERS else found[0]
     return replace(fitted, model=replace(fitted.model, calibration=calibration))
 
 
 def _unseen_values(
-    task: Task, question: Question, weights: Vector, bench: Bench, whole: Solution | None, seed: int
+    task: Task, question: Question, weights: Vector, bench: Bench, whole: Solutions, seed: int
 ) -> Vector:
     """Return each row's value under a function that was trained without its fold."""
-    targets = question.targets
-    whole = whole or bench.solve(pose(task, targets, weights))
-    if task.type == "one-class":
-        return values_of(task, whole)
-    strata = (weights > 0) * (targets if task.type in CLASSIFIERS else 1)
+    _, _, targets, parts = question
+    strata = (weights > 0) * (targets if task.type in CLASSIFIERS else 1) + (
+        0 if parts is None else 3 * parts
+    )
     folds, values = stratified_folds(strata, FOLDS, seed), np.empty(len(targets))
     for fold in range(min(FOLDS, len(targets))):
         held_out = folds == fold
-        dual = pose(task, targets, np.where(held_out, 0, weights))
-        values[held_out] = values_of(task, bench.solve(dual, warm_start(dual, whole)))[held_out]
+        dual = pose(task, targets, np.where(held_out, 0, weights), parts)
+        values[held_out] = values_of(task, dual, bench.solve(dual, warm_start(dual, whole)))[held_out]
     return values
 
 
@@ -96,7 +114,7 @@ def assemble(
     kernel: Kernel,
     truth: Truth,
     questions: Questions,
-    functions: Sequence[Function],
+    functions: Functions,
     stock: Stock | None,
     vectors_wanted: bool = True,
 ) -> Fit:
@@ -104,29 +122,28 @@ def assemble(
 
     With no stock, the model lacks its vectors.
     """
-    figures, rows_of, weights_of = zip(*functions, strict=True)
-    rows, classes = np.concatenate(rows_of), questions.classes
-    lines = np.repeat(np.arange(len(functions)), [len(own) for own in rows_of])
+    (table, rows, weights), classes = functions, questions.classes
+    given, figures = Figures(*table), Figures(*table[:, np.argsort(table[0])])
+    lines = np.repeat(given.number.astype(np.int64), given.support.astype(np.int64))
     support = np.flatnonzero(np.bincount(rows))
     support, place = support[np.argsort(classes[support], kind="stable")], np.empty(len(classes), np.int64)
     place[support] = np.arange(len(support))
     first, second = questions.sides
     if second is not None:
         lines = np.where(classes[rows] == first[lines], second[lines] - 1, first[lines])
-    coefficients = np.zeros((len(functions) if second is None else len(truth.labels) - 1, len(support)))
-    coefficients[lines, place[rows]] = np.concatenate(weights_of)
-    intercepts = np.array([own.intercept for own in figures])
-    if not (np.isfinite(intercepts).all() and np.isfinite(coefficients).all()):
+    coefficients = np.zeros((len(first) if second is None else len(truth.labels) - 1, len(support)))
+    coefficients[lines, place[rows]] = weights
+    if not (np.isfinite(figures.intercept).all() and np.isfinite(coefficients).all()):
         raise InputError("the model's coefficients are not finite; scale the features, or lower C")
     model = Model(
         task.type,
         kernel.plain(),
         stock and stock.fetch(support, vectors_wanted),
         coefficients,
-        intercepts,
+        figures.intercept.copy(),
         truth.labels,
         np.bincount(classes[support], minlength=len(truth.labels))[: len(truth.labels)],
         "rest" if len(truth.labels) and second is None else "pairs",
-        converged=not any(own.ending for own in figures),
+        converged=not figures.ending.any(),
     )
-    return Fit(model, support, functions)
+    return Fit(model, support, figures)

@@ -90,7 +90,7 @@ class Predictor:
 
     def _looked_up(self, kernel_rows: Matrix) -> Array:
         """A sample's feature number i is its kernel value with training row i."""
-        model, (functions, vectors, weights) = self.model, self._terms
+        model = self.model
         serials = sparse.csr_array(model.vectors)[:, [0]].toarray()[:, 0].astype(np.int64)
         if (last := serials.max()) - model.schema.first_index >= kernel_rows.shape[1]:
             raise InputError(
@@ -98,7 +98,7 @@ class Predictor:
                 f"stop at {kernel_rows.shape[1] - 1 + model.schema.first_index:,}"
             )
         given = kernel_rows[:, serials - model.schema.first_index]
-        mixture = sparse.csr_array((weights, (functions, vectors)), (len(model.intercepts), len(serials)))
+        mixture = self._terms.matrix(len(model.intercepts), len(serials))
         values: Array = (mixture @ (given.toarray() if sparse.issparse(given) else given).T).T
         return values + model.intercepts
 

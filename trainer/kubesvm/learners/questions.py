@@ -11,6 +11,9 @@ from kubesvm.errors import InputError
 from kubesvm.model.task import MAX_CLASSES, Task
 from kubesvm.model.trained import class_pairs
 
+_SMALL_CLASS = 96  # rows
+_RUN_ROWS, _LEAST_ROWS = 384, 6  # a class counts as at least so many, which limits a bundle's pairs
+
 
 @dataclass(frozen=True)
 class Truth:
@@ -37,42 +40,57 @@ def check_classes(names: Sequence[str], count: int, source: str) -> None:
 
 
 class Question(NamedTuple):
+    """The problems of some functions, one after another."""
+
+    functions: Indices
     rows: Indices
     targets: Vector
+    parts: Indices | None = None
+    """For each of `rows`, which of several `functions` it is there for."""
 
 
 class Questions:
-    """One for each function of the model."""
+    """Each function of the model is in one. The pairs of small classes are asked in bundles."""
 
     def __init__(self, task: Task, truth: Truth) -> None:
-        self._truth, classes = truth, len(truth.labels)
-        self.classes = truth.targets.astype(np.int64) if classes else np.zeros(len(truth.targets), np.int64)
+        self._truth, classes, rows = truth, len(truth.labels), len(truth.targets)
+        self.classes = truth.targets.astype(np.int64) if classes else np.zeros(rows, np.int64)
         self.by_pairs = classes > 2 and task.multiclass == "pairs"
         self.sides = (
             class_pairs(classes) if self.by_pairs or classes == 2 else (np.arange(max(1, classes)), None)
         )
-        """Each one's positive class, and its negative one unless that is all others."""
-        counts = np.bincount(self.classes, minlength=classes)
-        self.sizes = np.full(len(self), len(truth.targets))
-        if self.by_pairs:
-            self.sizes = counts[self.sides[0]] + counts[self.sides[1]]
-            self._members = np.split(np.argsort(self.classes, kind="stable"), counts.cumsum()[:-1])
+        """Each function's positive class, and its negative one unless that is all others."""
+        first, second = self.sides
+        self._counts, self._members = np.bincount(self.classes), np.argsort(self.classes, kind="stable")
+        sizes, bundles = np.full(len(first), rows), np.arange(len(first))
+        if self.by_pairs and second is not None:
+            sizes, runs = self._counts[first] + self._counts[second], _runs(self._counts)
+            alone = np.maximum(self._counts[first], self._counts[second]) > _SMALL_CLASS
+            names = np.where(alone, bundles, len(first) + runs[first] * classes + runs[second])
+            bundles = np.cumsum(np.bincount(names) > 0)[names] - 1
+        self._functions, self._starts = (
+            np.argsort(bundles, kind="stable"),
+            np.append(0, np.bincount(bundles).cumsum()),
+        )
+        self.largest, self.costs = int(sizes.max()), np.bincount(bundles, sizes.astype(float) ** 2)
 
     def __len__(self) -> int:
-        return len(self.sides[0])
+        return len(self.costs)
 
     def __iter__(self) -> Iterator[Question]:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, number: int) -> Question:
         (first, second), truth = self.sides, self._truth
-        if self.by_pairs and second is not None:
-            rows = np.concatenate([self._members[first[number]], self._members[second[number]]])
-        else:
-            rows = np.arange(len(truth.targets))
-        if len(truth.labels) == 0:
-            return Question(rows, truth.targets)
-        return Question(rows, np.where(self.classes[rows] == first[number], 1.0, -1.0))
+        functions = self._functions[self._starts[number] : self._starts[number + 1]]
+        if not self.by_pairs or second is None:
+            signs = np.where(self.classes == first[number], 1.0, -1.0) if len(truth.labels) else truth.targets
+            return Question(functions, np.arange(len(signs)), signs)
+        sides = np.array([first[functions], second[functions]]).T.ravel()
+        counts = self._counts[sides]
+        side = np.repeat(np.arange(len(sides)), counts)
+        rows = self._members[np.arange(len(side)) + (self._counts.cumsum()[sides] - counts.cumsum())[side]]
+        return Question(functions, rows, 1.0 - 2 * (side & 1), side >> 1 if len(functions) > 1 else None)
 
     def check(self, task: Task) -> None:
         if fault := self.fault(task):
@@ -100,3 +118,9 @@ class Questions:
             f"specified nu is infeasible: {truth.names[first[worst]]} against {against} allows at most "
             f"{np.floor(1e4 * most[worst]) / 1e4:g}, which is twice the smaller side's share"
         )
+
+
+def _runs(counts: Indices) -> Indices:
+    """Divide the small classes into runs. A bundle holds the pairs within one, or between two."""
+    sizes = np.where(counts > _SMALL_CLASS, 0, np.maximum(counts, _LEAST_ROWS))
+    return np.asarray((sizes.cumsum() - sizes) // _RUN_ROWS, np.int64)

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,13 +18,14 @@ from kubesvm.backends.precomputed import Precomputed
 from kubesvm.data.scaling import fit_scaling
 from kubesvm.data.schema import Scale
 from kubesvm.errors import InputError
-from kubesvm.learners.duals import Function, function_of, pose, values_of
+from kubesvm.learners.duals import functions_of, pose, values_of
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.fitting import assemble
 from kubesvm.learners.folds import lost_classes
+from kubesvm.learners.functions import Functions
 from kubesvm.learners.grid import Cell
 from kubesvm.learners.prediction import Predictor
-from kubesvm.learners.questions import Questions, Truth
+from kubesvm.learners.questions import Question, Questions, Truth
 from kubesvm.learners.verdicts import class_scores, predictions
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import LOSSES, REGRESSION_METRICS, Metric
@@ -31,10 +33,12 @@ from kubesvm.model.trained import Model
 from kubesvm.parallel.peers import RankPeers
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.bench import Bench, Worker
-from kubesvm.solver.solution import Solution
+from kubesvm.solver.solution import Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start
 from kubesvm.solver.workshop import Batch, Workshop
+
+_BATCHES_A_PLACE = 4
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,14 @@ class Scores:
         counts = np.isfinite(values).sum(axis=1)
         means: Vector = np.nansum(values, axis=1) / np.where(counts, counts, np.nan)
         return means
+
+
+class _Findings(NamedTuple):
+    """What one cell has come to on one fold, question by question."""
+
+    functions: list[Functions]
+    values: list[Vector]
+    """On the held-out rows, unless the questions are pairs and so lack some of those."""
 
 
 class Search:
@@ -127,60 +139,57 @@ class Search:
 
     def _batches(self, places: int) -> list[Batch]:
         """A kernel's folds stay together as far as that leaves enough batches for so many `places`."""
-        sizes, batches = self._questions.sizes, []
-        parts = (
-            self.count
-            if self._scale != "none"
-            else min(self.count, math.ceil(4 * (places > 1) * places / len(self.ladders)) or 1)
-        )
+        questions, batches = self._questions, []
+        wanted = 1 if places == 1 else math.ceil(_BATCHES_A_PLACE * places / len(self.ladders))
         for number, (_, ladder) in enumerate(self.ladders):
+            parts = min(self.count, wanted) if self._scale == "none" else self.count
             for folds in np.array_split(np.arange(self.count), parts):
-                cost = float(sizes.astype(float) @ sizes) * len(folds) * len(ladder)
-                keys = (number * self.count + folds).tolist()
-                batches.append(Batch(keys, int(sizes.max()), cost, partial(self._work, number)))
+                keys, cost = (
+                    (number * self.count + folds).tolist(),
+                    questions.costs.sum() * len(folds) * len(ladder),
+                )
+                batches.append(Batch(keys, questions.largest, cost, partial(self._work, number)))
         return batches
 
     def _work(self, number: int, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
-        (kernel, ladder), folds = self.ladders[number], [key % self.count for key in keys]
-        stock, questions = worker.stock, self._questions
-        if self._scale != "none":
-            stock = self._scaled(stock, kernel, folds[0])
-        functions: dict[tuple[int, int], list[Function]] = defaultdict(list)
-        values: dict[tuple[int, int], list[Vector]] = defaultdict(list)
-        for asked, (rows, targets) in enumerate(questions, 1):
-            bench, lowest = Bench(worker, stock, kernel, rows, len(folds) * len(ladder)), None
-            for key, fold in zip(keys, folds, strict=True):
-                held_out = self._folds[rows] == fold
-                weights = np.where(held_out, 0, self._truth.weights[rows])
-                for cell, solution in self._climb(bench, ladder, targets, weights, lowest):
-                    lowest, task = solution if cell == ladder[0] else lowest, self._cells[cell].task
-                    functions[fold, cell].append(function_of(task, solution, rows, weights))
-                    if not questions.by_pairs:
-                        values[fold, cell].append(values_of(task, solution)[held_out])
+        (kernel, ladder), questions = self.ladders[number], self._questions
+        stock = (
+            worker.stock
+            if self._scale == "none"
+            else self._scaled(worker.stock, kernel, keys[0] % self.count)
+        )
+        found = {key: [_Findings([], []) for _ in ladder] for key in keys}
+        for asked, question in enumerate(questions, 1):
+            bench, lowest = Bench(worker, stock, kernel, question.rows, len(keys) * len(ladder)), None
+            for key in keys:
+                lowest = self._climb(bench, question, ladder, key % self.count, lowest, found[key])
                 if asked == len(questions):
-                    marks = [
-                        self._mark(
-                            cell,
-                            fold,
-                            functions.pop((fold, cell)),
-                            values.pop((fold, cell), []),
-                            stock,
-                            worker,
-                        )
-                        for cell in ladder
-                    ]
+                    steps = zip(ladder, found.pop(key), strict=True)
+                    marks = [self._mark(cell, key % self.count, x, stock, worker) for cell, x in steps]
                     yield key, np.concatenate(marks)
 
     def _climb(
-        self, bench: Bench, ladder: list[int], targets: Vector, weights: Vector, last: Solution | None
-    ) -> Iterator[tuple[int, Solution]]:
-        """Solve each cell from the one before. `last` is another fold's solution of the first."""
-        c = self._cells[ladder[0]].task.c
-        for cell in ladder:
+        self,
+        bench: Bench,
+        question: Question,
+        ladder: list[int],
+        fold: int,
+        last: Solutions | None,
+        findings: list[_Findings],
+    ) -> Solutions:
+        """Solve each cell from the one before, and the first from `last`. Return the first's solution."""
+        held_out, c, first = self._folds[question.rows] == fold, self._cells[ladder[0]].task.c, None
+        weights = np.where(held_out, 0, self._truth.weights[question.rows])
+        for cell, (functions, values) in zip(ladder, findings, strict=True):
             task = self._cells[cell].task
-            dual = pose(task, targets, weights)
+            dual = pose(task, question.targets, weights, question.parts)
             last, c = bench.solve(dual, warm_start(dual, last, task.c / c) if last else None), task.c
-            yield cell, last
+            first = first or last
+            functions.append(functions_of(task, question, weights, dual, last))
+            if not self._questions.by_pairs:
+                values.append(values_of(task, dual, last)[held_out])
+        assert first
+        return first
 
     def _scaled(self, stock: Stock, kernel: Kernel, fold: int) -> Stock:
         assert self._scale != "none"
@@ -193,8 +202,7 @@ class Search:
         self,
         cell: int,
         fold: int,
-        functions: list[Function],
-        values: list[Vector],
+        findings: _Findings,
         stock: Stock,
         worker: Worker,
     ) -> Vector:
@@ -205,6 +213,7 @@ class Search:
             scores = [class_scores(model, values)] if self.metric == "auc" else []
             return np.column_stack([predictions(model, values), *scores])
 
+        functions, values = Functions.joined(findings.functions), findings.values
         model = assemble(task, kernel, truth, self._questions, functions, None if values else stock).model
         if values:
             found = verdict(model, np.column_stack(values))

@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.jit import compiled
 
 
 class Dual:
@@ -15,6 +16,8 @@ class Dual:
     `rows` is the row of this rank's shard that each variable stands for: by default, one variable a row.
     `groups` is the equality that each is in, from 0 to at most 3: by default, all are in one.
     `start` is a point in the box, which also fixes each group's sum: by default, zero.
+    `parts` numbers each variable's problem, ascending from 0, where several that do not touch are posed at
+    once. Each has its own groups, and only a `Bench` takes more than one.
     """
 
     def __init__(
@@ -25,23 +28,36 @@ class Dual:
         rows: ArrayLike | None = None,
         groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
+        parts: ArrayLike | None = None,
     ) -> None:
         self.linear, self.lower, self.upper = (np.array(x, np.float64) for x in (linear, lower, upper))
         count = len(self.linear)
         self.rows = np.arange(count) if rows is None else np.array(rows, np.int64)
         self.groups = np.zeros(count, np.int64) if groups is None else np.array(groups, np.int64)
         self.start = np.zeros(count) if start is None else np.array(start, np.float64)
+        self.parts = np.zeros(count, np.int64) if parts is None else np.array(parts, np.int64)
+        self.group_count = 1 if groups is None else int(self.groups.max(initial=0)) + 1
+        self.part_count = 1 if parts is None else int(self.parts[-1]) + 1
         if any(x.shape != (count,) for x in (self.lower, self.upper, self.rows, self.groups, self.start)):
             raise ValueError("a dual needs one of each value for every variable")
         if not ((self.lower <= self.start) & (self.start <= self.upper)).all():
             raise ValueError("a dual must start inside its box")
 
+    @property
+    def equalities(self) -> Indices:
+        """Each variable's group, counted over all parts."""
+        return self.groups if self.part_count == 1 else self.parts * self.group_count + self.groups
 
-def fill(values: Vector, bounds: Vector, amount: float) -> Vector:
-    """Move the first `values` to their `bounds`, until they have gone `amount` between them."""
-    room = np.abs(bounds - values)
-    left = amount - (room.cumsum() - room)
-    whole = left >= room - 1e-13 * amount
-    return np.where(
-        whole, bounds, values + np.sign(bounds - values) * np.where(left > 1e-13 * amount, left, 0)
-    )
+    def some(self, which: Array | slice, rows: Indices | None = None) -> "Dual":
+        """Return some variables of one part, which now stand for `rows`."""
+        box = self.linear[which], self.lower[which], self.upper[which]
+        return Dual(*box, rows, self.groups[which], self.start[which])
+
+
+@compiled
+def fill(values: Vector, lower: Vector, upper: Vector, sets: Indices, lack: Vector) -> None:
+    """Add to each set of `values` what it lacks, by moving them in order, each as far as its bounds allow."""
+    for v in range(len(values)):
+        moved = min(max(values[v] + lack[sets[v]], lower[v]), upper[v])
+        lack[sets[v]] = lack[sets[v]] - (moved - values[v]) if moved in (lower[v], upper[v]) else 0.0
+        values[v] = moved

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data.scaling import Scaling
@@ -20,6 +21,9 @@ class Terms(NamedTuple):
     functions: Indices
     vectors: Indices
     weights: Vector
+
+    def matrix(self, functions: int, vectors: int) -> Matrix:
+        return sparse.csr_array((self.weights, (self.functions, self.vectors)), (functions, vectors))
 
 
 @dataclass(frozen=True)

@@ -8,19 +8,21 @@ from time import perf_counter
 
 import numpy as np
 
-from kubesvm.arrays import Indices
+from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Device
 from kubesvm.backends.samples import Rows
+from kubesvm.backends.shelves import Shelves
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.block import Block, fits_block
 from kubesvm.solver.budget import Budget
-from kubesvm.solver.checkpointing import Checkpointing, Snapshot
+from kubesvm.solver.bundle import Bundle
+from kubesvm.solver.checkpointing import Checkpointing, Paused, Snapshot
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.loop import Loop, solve
 from kubesvm.solver.settings import Settings
-from kubesvm.solver.solution import Solution
+from kubesvm.solver.solution import Solution, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
 
@@ -38,6 +40,7 @@ class Worker:
     """A reading of `perf_counter`."""
     checkpointing: Callable[[int | None], Checkpointing]
     """That of the solve which stands for a key. One with no key only stops."""
+    shelves: Shelves | None
     cut_short: bool = False
     """Whether a limit that another run might not have has ended a solve."""
 
@@ -47,31 +50,51 @@ class Bench:
 
     def __init__(self, worker: Worker, stock: Stock, kernel: Kernel, rows: Indices, solves: int = 1) -> None:
         self._worker, self._stock, self._kernel, self._solves = worker, stock, kernel, solves
-        self._places = stock.places[rows]
+        self._rows, self._places = rows, stock.places[rows]
         self._block: Block | None = None
         self._decomposing = False
 
-    def solve(self, dual: Dual, start: Snapshot | None = None, key: int | None = None) -> Solution:
+    def solve(self, dual: Dual, start: Snapshot | None = None, key: int | None = None) -> Solutions:
         """Solve from a warm `start`, or else under a `key` that snapshots are kept by."""
+        if dual.part_count > 1:
+            return self._in_parts(dual, start.beta if start else dual.start)
         worker = self._worker
         checkpointing = (
-            worker.checkpointing(key) if start is None else replace(worker.checkpointing(None), resume=start)
+            replace(worker.checkpointing(None), resume=start) if start else worker.checkpointing(key)
         )
         if checkpointing.resume and not np.array_equal(checkpointing.resume.rows, dual.rows):
             raise ValueError("the snapshot is of another problem")
         solution = (self._alone if self._stock.comm.size == 1 else self._together)(dual, checkpointing)
         worker.cut_short |= solution.ending in ("time-limit", "round-limit")
-        return solution
+        return Solutions.of(solution)
+
+    def _in_parts(self, dual: Dual, start: Vector) -> Solutions:
+        """Solve them as a bundle, and then one by one what that leaves."""
+        worker, count = self._worker, dual.part_count
+        if self._stock.comm.size == 1 and not worker.settings.steered:
+            if worker.checkpointing(None).stop_wanted():
+                raise Paused
+            found = self._bundle.solve(dual, start, worker.settings.tolerance)
+        else:
+            found = Solutions(
+                start.copy(), np.empty(len(start)), np.empty((count, dual.group_count)), np.ones((count, 5))
+            )
+        for part in found.unfinished.tolist():
+            own = slice(*dual.parts.searchsorted([part, part + 1]).tolist())
+            alone = dual.some(own)
+            alone.start = found.beta[own]
+            one = Bench(worker, self._stock, self._kernel, self._rows[own]).solve(alone)
+            found.beta[own], found.sums[own], found.thresholds[part], found.figures[part] = one
+        return found
 
     def _alone(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
         worker, (rows, engine) = self._worker, self._ground
-        settings = worker.settings
-        self._decomposing |= not fits_block(
-            len(dual.rows), self._solves, engine.profile, settings, worker.budget.cache_bytes
-        ) or (perf_counter() > worker.deadline)
-        if not self._decomposing:
+        settings, memory = worker.settings, worker.budget.cache_bytes
+        if not self._decomposing and fits_block(
+            len(dual.rows), self._solves, engine.profile, settings, memory
+        ):
             self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
-            outcome = self._block.solve(dual, settings.tolerance, checkpointing)
+            outcome = self._block.solve(dual, settings.tolerance, worker.deadline, checkpointing)
             if isinstance(outcome, Solution):
                 return outcome
             self._block, self._decomposing, checkpointing = None, True, replace(checkpointing, resume=outcome)
@@ -82,8 +105,7 @@ class Bench:
         ids, own = np.flatnonzero(held), held[dual.rows]
         every = np.array_equal(self._places[ids], np.arange(len(stock.shard.rows)))
         shard = Shard(stock.shard.samples if every else stock.shard.samples[self._places[ids]], ids)
-        box = dual.linear[own], dual.lower[own], dual.upper[own]
-        part = Dual(*box, ids.searchsorted(dual.rows[own]), dual.groups[own], dual.start[own])
+        part = dual.some(own, ids.searchsorted(dual.rows[own]))
         return solve(
             part, shard, self._kernel, self._settings(), stock.comm, self._worker.telemetry, checkpointing
         )
@@ -97,10 +119,18 @@ class Bench:
     @cached_property
     def _ground(self) -> tuple[Rows, Engine]:
         samples, profile = self._stock.arranged(self._kernel)
-        return Rows(samples, self._places), Engine(self._kernel, profile, self._worker.device)
+        device, shelves = self._worker.device, self._worker.shelves
+        return Rows(samples, self._places), Engine(
+            self._kernel, profile, shelves.serving(device) if shelves else device
+        )
+
+    @cached_property
+    def _bundle(self) -> Bundle:
+        return Bundle(*self._ground, self._worker.telemetry)
 
     @cached_property
     def _loop(self) -> Loop:
         worker, stock, (rows, engine) = self._worker, self._stock, self._ground
-        ids, first = np.arange(len(rows)), stock.first_equal(self._places)
-        return Loop(rows, ids, first, engine, worker.budget, stock.comm, worker.telemetry)
+        # A class must have the same columns in each of its pairs, for its shelf to serve them all.
+        first = stock.first_equal(self._places, worker.shelves.classes if worker.shelves else None)
+        return Loop(rows, np.arange(len(rows)), first, engine, worker.budget, stock.comm, worker.telemetry)

@@ -47,3 +47,6 @@ class Budget:
             max(int(store / row), 2 * ROWS_A_MESSAGE),
             max(0, int(left / (COPIES * row))),
         )
+
+    def part(self, share: float) -> "Budget":
+        return Budget(int(share * self.cache_bytes), share * self.cache_limit)

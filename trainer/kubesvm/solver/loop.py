@@ -85,7 +85,7 @@ class Loop:
         comm, engine, telemetry, samples = self.comm, self.engine, self.telemetry, self.rows.samples
         telemetry.dear_kernel, telemetry.device = engine.profile.dear, engine.device.name
         merged = merge_twins(dual, self.first)
-        own = dual.groups.max(initial=0) + 1, len(self.ids), len(merged.dual.linear), self.budget.store_rows
+        own = dual.group_count, len(self.ids), len(merged.dual.linear), self.budget.store_rows
         groups, held, counts, stores = comm.stack(np.array(own)).astype(np.int64).T
         group_count, rows_in_all = int(groups.max()), int(held.sum())
         policy = choose_policy(settings, engine.profile, int(counts.sum()), group_count)

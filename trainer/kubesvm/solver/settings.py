@@ -43,3 +43,8 @@ class Settings:
     @property
     def chosen_algorithm(self) -> Literal["smo", "pgpdt"]:
         return "pgpdt" if self.algorithm == "pgpdt" else "smo"
+
+    @property
+    def steered(self) -> bool:
+        """Whether the user has had a say in the rounds. Even a small problem then gets the full loop."""
+        return self.chosen_algorithm != "smo" or bool(self.working_set or self.entering or self.max_rounds)

@@ -1,13 +1,14 @@
 """What a solve returns."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 
 Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit"]
+ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,26 @@ class Solution:
     def converged(self) -> bool:
         return self.ending == "converged"
 
+
+class Solutions(NamedTuple):
+    """The `Solution` of each part of a dual."""
+
+    beta: Vector
+    sums: Vector
+    thresholds: Vector
+    """A row for each part."""
+    figures: Vector
+    """A row for each part: its objective, gap, rounds, place in `ENDINGS`, and whether it is in float64."""
+
+    @classmethod
+    def of(cls, one: Solution) -> "Solutions":
+        figures = one.objective, one.gap, one.rounds, ENDINGS.index(one.ending), one.precision == "float64"
+        return cls(one.beta, one.sums, one.thresholds[None], np.array([figures], np.float64))
+
     @property
-    def coefficients(self) -> Vector:
-        """For each row, the sum of its variables."""
-        return np.bincount(self.rows, self.beta, len(self.sums)).astype(np.float64, copy=False)
+    def unfinished(self) -> Indices:
+        return self.figures[:, 3].nonzero()[0]
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.figures[:, 4].all())

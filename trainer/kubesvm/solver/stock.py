@@ -35,9 +35,13 @@ class Stock:
                 self._arranged[centred] = samples, Profile.of(samples, Communicator())
             return self._arranged[centred]
 
-    def first_equal(self, places: Indices) -> Indices:
-        """Return the first equal of each of some rows of the shard, counted among those."""
-        _, leaders, which = np.unique(self._first[places], return_index=True, return_inverse=True)
+    def first_equal(self, places: Indices, kinds: Indices | None) -> Indices:
+        """Return the first equal of each of some rows of the shard, counted among those.
+
+        Rows of the shard whose `kinds` differ are not equal.
+        """
+        names = self._first[places] + (0 if kinds is None else len(self.places) * kinds[places])
+        _, leaders, which = np.unique(names, return_index=True, return_inverse=True)
         first: Indices = leaders[which]
         return first
 

@@ -12,7 +12,7 @@ import scipy.sparse
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.samples import read_only
 from kubesvm.jit import compiled
-from kubesvm.model.dual import Dual
+from kubesvm.model.dual import Dual, fill
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.route import Route
 from kubesvm.parallel.shard import Shard
@@ -38,7 +38,7 @@ class Merged:
             return beta
         lower, upper = self.original.lower, self.original.upper
         shares = np.clip(0.0, lower, upper)
-        _fill(self.into, beta - np.bincount(self.into, shares), lower, upper, shares)
+        fill(shares, lower, upper, self.into, beta - np.bincount(self.into, shares))
         at_lower, at_upper = (beta == self.dual.lower)[self.into], (beta == self.dual.upper)[self.into]
         return np.select([at_lower, at_upper], [lower, upper], shares)  # sums round, and bounds must be exact
 
@@ -154,11 +154,3 @@ def first_equal(samples: Matrix, keys: Vector) -> Indices:
         mistaken = claimed[np.ravel((samples[claimed] != samples[first[claimed]]).sum(axis=1)) > 0]
         first[mistaken] = mistaken
     return first
-
-
-@compiled
-def _fill(into: Indices, left: Vector, lower: Vector, upper: Vector, shares: Vector) -> None:
-    for v in range(len(into)):
-        share = min(max(shares[v] + left[into[v]], lower[v]), upper[v])
-        left[into[v]] = left[into[v]] - (share - shares[v]) if share in (lower[v], upper[v]) else 0.0
-        shares[v] = share

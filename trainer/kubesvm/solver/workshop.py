@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Device
 from kubesvm.backends.devices import choose_device, open_cpu
+from kubesvm.backends.shelves import WORTH_CYCLES, Shelves
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
@@ -28,6 +29,7 @@ from kubesvm.telemetry.record import Progress, Telemetry
 _SMALL_ROWS = 20_000  # a problem that several ranks would not solve much sooner than one
 _MOST_WORKERS = 4  # in a rank, since they share one interpreter
 _WORTH_THREADS = 1e6  # cycles of a batch, below which the interpreter is most of its time
+_SHELVED = 0.25  # of the cache, for the rows that pairs share
 _LEAST_CACHE = 0.25  # of a dear kernel matrix, without which a worker would compute its rows again and again
 
 
@@ -45,7 +47,7 @@ class Batch:
 
 
 class _Staff(NamedTuple):
-    """A rank's workers, and what each of them has."""
+    """A rank's workers, and what they have between them."""
 
     workers: int
     stock: Stock
@@ -82,11 +84,17 @@ class Workshop:
         return int(self._comm.total(np.array(min(self._threads, _MOST_WORKERS))))
 
     def run(
-        self, name: str, batches: Sequence[Batch], kernel: Kernel, until: float = 1.0
+        self,
+        name: str,
+        batches: Sequence[Batch],
+        kernel: Kernel,
+        until: float = 1.0,
+        classes: Indices | None = None,
     ) -> dict[int, Vector]:
         """Return every key's result, on every rank. `until` is how far the whole job will then be.
 
-        `kernel` is like those of the batches. The time limit starts anew.
+        `kernel` is like those of the batches. The time limit starts anew. Give each row's `classes` where the
+        problems are their pairs, with that very kernel, and with rows that stand class by class.
         """
         stage, settings, keeping = Stage(name, self._keeping, self._comm), self._settings, self._keeping
         lone = len(batches) == 1 and len(batches[0].keys) == 1 and (self._done, until) == (0, 1)
@@ -94,6 +102,15 @@ class Workshop:
         if not batches:
             return stage.results
         workers, stock, budget, open_device = self._staff(batches, kernel)
+        shelves = None
+        if (
+            classes is not None
+            and stock.comm.size == 1
+            and stock.arranged(kernel)[1].entry_cycles >= WORTH_CYCLES
+        ):
+            shelves = Shelves(classes[stock.shard.rows], int(_SHELVED * budget.cache_bytes))
+            budget = budget.part(1 - _SHELVED)
+        budget = budget.part(1 / workers)
         deadline, costs = perf_counter() + (settings.time_limit or math.inf), [x.cost for x in batches]
 
         def do(number: int, desk: Desk) -> None:
@@ -108,7 +125,9 @@ class Workshop:
 
             wanted = [key for key in batches[number].keys if key not in stage.results]
             with open_device(self._threads // workers) as device:
-                worker = Worker(stock, device, budget, settings, desk.telemetry, deadline, checkpointing)
+                worker = Worker(
+                    stock, device, budget, settings, desk.telemetry, deadline, checkpointing, shelves
+                )
                 for key, result in batches[number].work(worker, wanted):
                     desk.post(Entry(Kind.CUT_SHORT if worker.cut_short else Kind.DONE, key, result))
 
@@ -140,9 +159,7 @@ class Workshop:
             return _Staff(1, stock, budget, open_device)
         affordable = int(budget.cache_bytes / (_LEAST_CACHE * 4 * rows**2)) if profile.dear else len(batches)
         workers = max(1, min(self._threads, _MOST_WORKERS, len(batches) // comm.size, affordable))
-        return _Staff(
-            workers, stock, Budget(budget.cache_bytes // workers, budget.cache_limit / workers), open_device
-        )
+        return _Staff(workers, stock, budget, open_device)
 
     @cached_property
     def _whole(self) -> Stock:

@@ -8,6 +8,7 @@ import numpy as np
 from kubesvm.arrays import Array, Vector
 from kubesvm.backends.base import Evaluator
 from kubesvm.backends.cpu.evaluator import CpuEvaluator
+from kubesvm.backends.cpu.parts import solve_parts
 from kubesvm.backends.cpu.tables import sweep_stored
 from kubesvm.backends.cpu.team import Team
 from kubesvm.backends.precision import Arithmetic
@@ -17,6 +18,7 @@ from kubesvm.model.kernel import Kernel
 
 class CpuDevice:
     name: Literal["cpu", "cuda"] = "cpu"
+    solve_parts = staticmethod(solve_parts)
 
     def __init__(self, threads: int) -> None:
         self.cores, self.team = threads, Team(threads)

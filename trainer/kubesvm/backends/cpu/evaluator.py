@@ -44,6 +44,7 @@ class CpuEvaluator:
     def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:
         self.team, self.dtype, self._gamma = team, np.dtype(arithmetic.precision), float(kernel.gamma)
         self._formula = formula(kernel, arithmetic.differences, arithmetic.near_one)
+        self.offset = self._formula.offset
         self._packer = Packer(self._formula, self.dtype, arithmetic.whole, team)
         self._nothing = np.empty((0, 0), self.dtype)
         self._rare = self._nothing.ravel()

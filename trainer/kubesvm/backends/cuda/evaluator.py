@@ -59,6 +59,7 @@ class CudaEvaluator:
         self._formula = base._replace(
             scale=factor * base.scale, norm_weight=factor * base.norm_weight, constant=factor * base.constant
         )
+        self.offset = base.offset
         self._resident: _Resident | None = None
 
     def allocate(self, count: int) -> Stored:
