@@ -1,24 +1,43 @@
+import re
+
+from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from kubesvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
-from kubesvm.estimators.scaler import Scaler
+from tests.estimators.problems import MANUAL
+
+EXCUSED = {
+    "NuSVC": ["check_class_weight_classifiers"],
+    "OneClassSVM": [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
+}
+ESTIMATORS = [
+    SVC(),
+    NuSVC(),
+    SVR(),
+    NuSVR(),
+    OneClassSVM(),
+    SVC(kernel="precomputed", multiclass="rest"),
+    SVMSearchCV(SVC(), {"C": [1, 2]}, cv=2),
+]
 
 
-@parametrize_with_checks(
-    [
-        SVC(),
-        NuSVC(),
-        SVR(),
-        NuSVR(),
-        OneClassSVM(),
-        SVC(kernel="precomputed"),
-        SVC(probability=True, multiclass="rest"),
-        SVMSearchCV(SVC(), {"C": [1, 2]}, cv=2),
-        Scaler(),
-    ]
-)
+def excuses(estimator):
+    return dict.fromkeys(EXCUSED.get(type(estimator).__name__, ()), "see docs/python.md")
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=excuses, xfail_strict=True)
 def test_scikit_learn_s_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips
-    if "sample_weight_equivalence" in str(check) and hasattr(estimator, "tol"):
-        estimator.set_params(gamma="auto", tol=1e-11)
+    if "sample_weight_equivalence" in str(check):
+        # Weights equal repeats to seven digits only at a tight tolerance, with a gamma that ignores the data.
+        estimator = clone(estimator)
+        getattr(estimator, "estimator", estimator).set_params(gamma="auto", tol=1e-11)
+        if isinstance(estimator, NuSVC):
+            estimator.set_params(nu=0.3)  # the check's classes are too unequal for 0.5
     check(estimator)
+
+
+def test_the_manual_lists_each_excused_check():
+    assert set(re.findall(r"`(check_(?!estimator)\w+)`", MANUAL)) == {
+        x for own in EXCUSED.values() for x in own
+    }

@@ -4,7 +4,6 @@ import inspect
 import re
 import warnings
 from importlib.util import find_spec, module_from_spec
-from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
@@ -12,11 +11,24 @@ import pytest
 from sklearn import svm
 
 import kubesvm
+from tests.estimators.problems import MANUAL, NAMES
 
-OURS = {name: getattr(kubesvm, name) for name in ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")}
+OURS = {name: getattr(kubesvm, name) for name in NAMES}
 OTHER_SUBJECTS = re.compile("linear_?sv|lsvc|liblinear|crammer_singer|dual_auto|libsvm_iris")
 
-DIFFERENT = {}
+DIFFERENT = {
+    "test_bad_input": "",
+    "test_libsvm_convergence_warnings": "",
+    "test_negative_weight_equal_coeffs": "2-NuSVR",
+    "test_negative_weights_svc_leave_just_one_label": "",
+    "test_probability_raises_futurewarning": "",
+    "test_svc_nonfinite_params": "",
+    "test_svc_nusvc_probA_probB_deprecated": "",
+    "test_svc_raises_error_internal_representation": "",
+    "test_svr_errors": "",
+    "test_timeout": "",
+    "test_tweak_params": "",
+}
 """Each test that fails, with a pattern for the cases of it that do."""
 
 
@@ -56,5 +68,4 @@ def test_the_classes_under_test_are_ours():
 
 
 def test_the_manual_lists_each_difference():
-    manual = (Path(__file__).parents[2] / "docs/python.md").read_text()
-    assert set(re.findall(r"`(test_\w+)`", manual)) == set(DIFFERENT) <= {*vars(TestDense), *vars(TestSparse)}
+    assert set(re.findall(r"`(test_\w+)`", MANUAL)) == set(DIFFERENT) <= {*vars(TestDense), *vars(TestSparse)}

@@ -11,7 +11,7 @@ from kubesvm.model.task import REGRESSORS, TaskType
 class Marker:
     """Marks a task's predictions. `origin` is near a regression's targets, so that sums keep their digits.
 
-    `labels` are a model's. Of two, the higher is the positive one; with more, or `macro`, classes count equally.
+    `labels` are a model's. Of two, the higher is positive; with more, or `macro`, classes count equally.
     """
 
     def __init__(self, task: TaskType, labels: Vector, origin: float = 0.0, macro: bool = False) -> None:
