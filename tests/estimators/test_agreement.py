@@ -35,7 +35,9 @@ def both(name, **parameters):
 def test_decisions_agree(name, classes, seed, layout, kernel, gamma, class_weight, weighted):
     X, y = problem(name, classes, seed, rows=60)
     weights = np.random.default_rng(seed).uniform(0.7, 1.4, len(y)) if weighted else None
-    own = {"SVC": {"class_weight": class_weight}, "NuSVC": {"nu": 0.8}}.get(name, {})
+    # These keep the optimum unique: ν is no whole number of rows, and the one class is off the origin.
+    own = {"SVC": {"class_weight": class_weight}, "NuSVC": {"nu": 0.81}, "NuSVR": {"nu": 0.51}}.get(name, {})
+    X += name == "OneClassSVM"
     shape = {"decision_function_shape": "ovo"} if "SVC" in name else {}
     ours, theirs = both(name, kernel=kernel, gamma=gamma, coef0=1, **own, **shape)
     ours.fit(LAYOUTS[layout](X), y, weights)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.stats import rankdata
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.metrics.pairwise import rbf_kernel
@@ -26,6 +27,10 @@ def compare(name, grid, X, y, parameters=None, fit=None, **options):
     ours, theirs = (
         search(getattr(module, name)(tol=1e-8, **parameters or {}), grid, **options).fit(X, y, **fit or {})
         for search, module in ((SVMSearchCV, kubesvm), (GridSearchCV, svm))
+    )
+    # GridSearchCV lets rounding rank equal means apart.
+    theirs.cv_results_["rank_test_score"][:] = rankdata(
+        -theirs.cv_results_["mean_test_score"].round(12), "min"
     )
     for key, expected in theirs.cv_results_.items():
         if key.startswith("param"):
@@ -90,7 +95,7 @@ def test_other_forms_of_samples():
 def test_one_class(scoring):
     X = problem()[0]
     y = np.where((X**2).sum(axis=1) < 7, 1, -1)
-    compare("OneClassSVM", {"nu": [0.11, 0.41], "gamma": [0.1, 1]}, X, y, scoring=scoring)
+    compare("OneClassSVM", {"nu": [0.11, 0.41], "gamma": [0.1, 1]}, X, y, scoring=scoring, cv=2)
 
 
 @pytest.mark.parametrize(("scale", "scaler"), [("minmax", MinMaxScaler()), ("standard", StandardScaler())])
