@@ -43,8 +43,12 @@ def _assess(
     least, greatest, thresholds, free, middles, objectives = out[0], out[1], out[2], out[3], out[4], out[5]
     for k in range(len(least)):
         least[k], greatest[k] = np.inf, -np.inf
+    residue = 0.0  # a variable that only rounding keeps from its bound must not pin the intercept
     for v in range(len(beta)):
-        k, rises, falls = equalities[v], beta[v] < upper[v], beta[v] > lower[v]
+        residue = max(residue, 1e-14 * abs(beta[v]))
+    for v in range(len(beta)):
+        k, slack = equalities[v], min(residue, 1e-9 * (upper[v] - lower[v]))
+        rises, falls = beta[v] < upper[v] - slack, beta[v] > lower[v] + slack
         if rises:
             least[k] = min(least[k], gradient[v])
         if falls:
