@@ -85,7 +85,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         """Train on dense or sparse `X`. A sample's weight multiplies the bound on its coefficient."""
         task, settings = task_of(self, self._task), settings_of(self)
         for name in "_model", *_DERIVED:  # a fit that fails must not leave old vectors with new classes
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         samples, given, truth = self._read(X, y, sample_weight)
         kernel = given or kernel_of(self, samples.shape[1], lambda: variance(samples))
         with workshop_of(samples, settings, self.verbose) as workshop:

@@ -47,7 +47,7 @@ def families_of(candidates: Sequence[dict[str, Any]]) -> list[list[int]]:
 def varied(estimator: BaseSVM, candidate: dict[str, Any]) -> BaseSVM:
     """The estimator is not fitted. This is far quicker than `clone` and `set_params`."""
     variant = copy.copy(estimator)
-    vars(variant).update(candidate)
+    variant.__dict__.update(candidate)
     return variant
 
 
@@ -58,7 +58,9 @@ def results_of(candidates: list[dict[str, Any]], scores: Scores) -> dict[str, An
     for name in dict.fromkeys(name for candidate in candidates for name in candidate):
         values = [candidate[name] for candidate in candidates if name in candidate]
         numeric = all(isinstance(value, int | float | np.number) for value in values)
-        column = np.ma.masked_all(len(candidates), np.array(values).dtype if numeric else object)
+        column = np.ma.MaskedArray(
+            np.zeros(len(candidates), np.array(values).dtype if numeric else object), True
+        )
         for number, candidate in enumerate(candidates):
             if name in candidate:
                 column[number] = candidate[name]

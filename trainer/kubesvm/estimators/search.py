@@ -91,7 +91,7 @@ class SVMSearchCV(MetaEstimatorMixin, BaseEstimator):  # type: ignore[misc]
 
         trial = Trial(X, y, groups, sample_weight, self.cv, scoring, self.scale)
         scores = trial.scores(base, candidates)
-        vars(self).update(trial.seen)
+        self.__dict__.update(trial.seen)
         self.best_index_, self.cv_results_ = scores.best, results_of(candidates, scores)
         self.best_params_, self.n_splits_ = candidates[self.best_index_], scores.by_fold.shape[1]
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
