@@ -11,7 +11,7 @@ from kubesvm.telemetry.record import Progress, Telemetry
 def test_completion_follows_the_logarithm_of_the_gap_and_never_falls():
     completion, seen = Completion(1e-4), []
     for gap in math.inf, 1, 0.1, 0.5, math.nan, 0.01, 100, 0.001, 0:
-        completion.note(gap)
+        completion.note(Progress(0, gap, 0, 0, 0))
         seen.append(completion.done)
     assert seen == pytest.approx([0, 0, 0.25, 0.25, 0.25, 0.5, 0.5, 5 / 6, 5 / 6])
 
