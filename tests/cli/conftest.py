@@ -8,6 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from kubesvm.cli import app, session
+from kubesvm.job import execution
+from kubesvm.job.stopping import WISH
+from kubesvm.parallel.communicator import Communicator
 from tests.cli.jobs import BIN, processes_here
 
 
@@ -36,6 +40,24 @@ def kubesvm(command):
         result = subprocess.run(words, capture_output=True, text=True, timeout=900, **options)
         assert result.returncode == status, result.stdout + result.stderr
         return result
+
+    return run
+
+
+@pytest.fixture
+def here(monkeypatch, capsys):
+    """Run `run`, `train` or `tune` in this process, and return what it printed. A failure is raised."""
+    monkeypatch.setattr(session, "live", lambda work, _: work(Communicator()))
+    monkeypatch.setattr(execution, "ignore_signals", lambda: None)
+    monkeypatch.setattr(type(WISH), "defer", lambda *_, **__: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["kubesvm", *map(str, arguments)])
+        with pytest.raises(SystemExit) as end:
+            app.start()
+        printed = capsys.readouterr()
+        assert not end.value.code, printed.err
+        return printed
 
     return run
 

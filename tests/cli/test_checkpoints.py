@@ -6,9 +6,11 @@ import re
 import signal
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kubesvm.pod.contract import Exit
+from kubesvm.solver.bench import Bench
 from tests.cli.jobs import (
     endless_job,
     errors,
@@ -22,6 +24,7 @@ from tests.cli.jobs import (
     read_until,
     write_noise,
 )
+from tests.job.test_checkpoints import version_1
 
 FAULTS = Path(__file__).with_name("faults")
 FOLDER = Path("o/checkpoints")
@@ -100,6 +103,65 @@ def test_a_job_that_is_cut_down_again_and_again_reaches_the_same_optimum(start, 
     assert (report["resumedAtRound"], report["converged"]) == (stop, True)
     assert report["objective"] == pytest.approx(unbroken["objective"], rel=1e-6)
     assert sorted(path.name for path in Path("o").iterdir()) == ["model.npz", "report.json"]
+
+
+MANY = {
+    "ten classes": (10, {}, 45, 1),
+    "a search": (2, {"tune": {"folds": 3, "c": [1, 4], "gamma": [1, 2, 4, 8, 16, 32]}}, 37, 2),
+}
+
+
+@pytest.mark.parametrize(("classes", "spec", "solves", "each"), MANY.values(), ids=MANY)
+def test_finished_problems_are_not_solved_again_on_other_ranks(
+    start, command, here, monkeypatch, classes, spec, solves, each
+):
+    """A problem of a search is one kernel on one fold, and takes a solve for each C."""
+    points = np.random.default_rng(0).random((200, 2))
+    Path("data").write_text("".join(f"{int(classes * a)} 1:{a} 2:{b}\n" for a, b in points))
+    solver = {"workingSet": 8, "tolerance": 1e-5, "threads": 1}
+    job = manifest(data={"train": "data"}, model={"kernel": {"gamma": 8}}, solver=solver, output="o", **spec)
+    here("run", job, "-o", "unbroken")
+    process = when_held(start(command("run", job, "--ranks", 2), **fault("hold midway", 0)))
+    process.terminate()
+    finished = number_after("a checkpoint of", *errors(process))
+
+    calls, solve = [], Bench.solve
+    monkeypatch.setattr(Bench, "solve", lambda *a, **k: calls.append(1) or solve(*a, **k))
+    assert f"Resuming at {finished} finished problem" in here("run", job).err
+    assert 0 < len(calls) == solves - each * finished < solves
+    report, unbroken = read_json("o/report.json"), read_json("unbroken/report.json")
+    assert (report["resumedProblems"], report.get("tune")) == (finished, unbroken.get("tune"))
+    assert report["objective"] == pytest.approx(unbroken["objective"], rel=1e-6)
+
+
+def test_a_checkpoint_of_version_1_still_resumes(here):
+    """The identity is what the code of that version gave for this job."""
+    Path("data").write_text("1 1:1\n-1 1:-1\n1 1:2\n-1 2:-2\n")
+    identity = {
+        "data": "19073b56453af1e6e4ddf9e6b4f497fc",
+        "scale": "none",
+        "type": "c-svc",
+        "c": 1.0,
+        "weights": [],
+        "kernel": {"type": "rbf", "gamma": 0.5, "degree": 3, "coef0": 0.0},
+        "algorithm": "auto",
+        "projection": "dai-fletcher",
+        "tolerance": 0.001,
+        "workingSet": None,
+        "entering": None,
+        "shrinking": True,
+        "seed": 0,
+    }
+    zeros = [0.0] * 4
+    content = version_1({"identity": identity}, rows=range(4), beta=[0.5, -0.5, 0, 0], base=zeros, sums=zeros)
+    FOLDER.mkdir(parents=True)
+    (FOLDER / "000001.ckpt").write_bytes(content)
+    for output in "o", "fresh":
+        here("run", manifest(data={"train": "data"}, output=output))
+
+    report = read_json("o/report.json")
+    assert (report["resumedAtRound"], report["converged"]) == (7, True)
+    assert report["objective"] == pytest.approx(read_json("fresh/report.json")["objective"], rel=1e-4)
 
 
 STOPS = {

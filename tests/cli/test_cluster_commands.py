@@ -16,6 +16,7 @@ KINDS = {
     "mixed-pools": ["Service", "Job", "Job"],
     "mpijob": ["MPIJob"],
     "s3": ["Service", "Job"],
+    "tune": ["Service", "Job"],
 }
 
 

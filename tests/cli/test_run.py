@@ -41,7 +41,7 @@ def test_adult_on_two_ranks_scores_as_published(kubesvm, shared):
     ranks = report.pop("ranks")
     assert [rank["rows"] for rank in ranks] == pytest.approx([16281, 16280], rel=0.05)
     assert all({"seconds", "cacheHits", "cacheMisses"} <= set(rank) for rank in ranks)
-    del report["history"]
+    del report["history"], report["functions"], report["test"]["labels"], report["test"]["confusion"]
     assert read_json("summary") == report
 
 

@@ -79,11 +79,9 @@ def test_an_unconverged_model_is_written_and_says_so(kubesvm, heart):
 REFUSALS = {
     "-c 0 data": "-c/--cost: should be greater than 0",
     "-g nan data": "-g/--gamma: should be a finite number",
-    "-s 3 data": "-s/--type: should be 'c-svc', not 'epsilon-svr'",
-    "-t 4 data": "-t/--kernel: should be",
+    "-s 5 data": "-s/--type: should be 'c-svc', ",
+    "-t 5 data": "-t/--kernel: should be",
     "-m -1 data": "-m/--cache-mb: should be greater than or equal to 0",
-    "-v 5 data": "-v/--folds: this version has no cross-validation",
-    "-b 1 data": "does not estimate probabilities",
     "-w1 0 data": "a label and a positive number",
     "-w5 2 data": "the label 5 has a weight, but is not in data",
     "--ranks 0 data": "--ranks: should be from 1 to 1024",
@@ -92,14 +90,13 @@ REFUSALS = {
     "data.model": "is also an input",
     "[red]absent\x1b": r"cannot read [red]absent\x1b: no such file",
     "one": "one has only one class (1)",
-    "three": "three has 3 classes (-1, 1, 2)",
     "-t 1 -d 400 -g 100 data": "overflow",
 }
 
 
 @pytest.mark.parametrize(("arguments", "message"), REFUSALS.items(), ids=map(repr, REFUSALS))
 def test_bad_input_gets_one_line_and_keeps_the_earlier_model(refusal, arguments, message):
-    files = {"data": TINY, "one": "1 1:1\n", "three": TINY + "2\n", "data.model": "earlier"}
+    files = {"data": TINY, "one": "1 1:1\n", "data.model": "earlier"}
     for name, content in files.items():
         Path(name).write_text(content)
     assert message in refusal("train", *arguments.split(), "data.model")
@@ -113,7 +110,10 @@ def test_an_unwritable_output_is_refused_before_anything_is_read(refusal):
 
 @pytest.mark.parametrize(
     ("arguments", "unneeded"),
-    [("train --help", {"numpy", "numba", "sklearn"}), ("train data", {"sklearn", "mpi4py", "fsspec"})],
+    [
+        ("train --help", {"numpy", "numba", "sklearn"}),
+        ("train data", {"matplotlib", "sklearn", "mpi4py", "fsspec"}),
+    ],
 )
 def test_a_command_imports_only_what_it_needs(kubesvm, arguments, unneeded):
     Path("data").write_text(TINY)
@@ -150,7 +150,7 @@ def test_the_first_compile_is_announced_once(kubesvm):
 
 def test_the_manual_lists_every_option(kubesvm):
     manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
-    for name in "run", "train", "predict":
+    for name in "run", "train", "tune", "predict":
         options = set(re.findall(r"--[a-z][-a-z0-9]+", kubesvm(name, "--help").stdout))
         assert "--quiet" in options
         assert {option for option in options if option not in manual} == set()

@@ -13,6 +13,19 @@ BAD = {
     "an unknown field": ({"model": {"cost": 1}}, 'unknown field "spec.model.cost"'),
     "C of zero": ({"model": {"c": 0}}, "spec.model.c"),
     "an unknown kernel": ({"model": {"kernel": {"type": "wavelet"}}}, "spec.model.kernel.type"),
+    "nu above 1": ({"model": {"type": "nu-svc", "nu": 2}}, "spec.model.nu"),
+    "weights in a regression": ({"model": {"type": "nu-svr", "classWeights": {"1": 2}}}, "are for c-svc"),
+    "a scaled precomputed kernel": ({"model": {"kernel": {"type": "precomputed"}}}, "cannot be scaled"),
+    "a regression's metric": ({"tune": {"metric": "mse"}}, "are for regression"),
+    "a classifier's metric": ({"model": {"type": "nu-svr"}, "tune": {"metric": "f1"}}, "are for regression"),
+    "an axis that the task lacks": ({"tune": {"nu": [0.5]}}, "nu can be tuned only"),
+    "an axis that the kernel lacks": (
+        {"model": {"c": 2}, "tune": {"degree": [2]}},
+        "degree can be tuned only",
+    ),
+    "an empty axis": ({"tune": {"c": []}}, "spec.tune.c"),
+    "a huge grid": ({"tune": {"c": [*range(1, 102)], "gamma": [*range(1, 102)]}}, "at most 10,000 cells"),
+    "one fold": ({"tune": {"folds": 1}}, "spec.tune.folds"),
     "no training data": ({"data": {}}, "spec.data.train: Required"),
     "no output": ({"output": None}, "spec.output: Required"),
     "an output inside the pod": ({"output": "/tmp/model"}, "spec.output.*pvc://CLAIM/path"),
@@ -89,6 +102,7 @@ def test_only_workers_and_suspend_can_change(tenant):
 
     for field, value in {
         "model": {"c": 3},
+        "tune": {"c": [1, 2]},
         "launcher": "job",
         "output": "pvc://models/other",
         "serviceAccountName": "other",

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from sklearn.datasets import load_iris
 
 from tests.cluster.client import eventually
 from tests.cluster.images import REPOSITORY
@@ -31,7 +32,7 @@ def test_the_adult_example_trains_on_the_cluster_and_off_it(tenant, shared, tmp_
     vectors = str(status["result"]["supportVectors"])
     assert row[:7] == ["adult", "Succeeded", "Trained", "2", "100%", vectors, "84.97%"]
     report = tenant.report("adult")
-    del report["history"]
+    del report["history"], report["functions"], report["test"]["labels"], report["test"]["confusion"]
     assert [rank["threads"] for rank in report.pop("ranks")] == [1, 1]
     assert status["result"] == report
     model = tenant.models / "adult" / "model.npz"
@@ -74,6 +75,29 @@ def test_one_worker_runs_alone_as_any_user_and_its_model_can_be_fetched(tenant, 
     assert (tenant.models / folder / "previous" / "model.npz").read_bytes() == (
         tmp_path / "model.npz"
     ).read_bytes()
+
+
+def test_two_workers_tune_a_model_of_many_classes_on_a_table_in_parts(tenant, kubesvm, tmp_path):
+    iris = load_iris()
+    lines = [
+        ",".join([*map(str, x), iris.target_names[y]]) for x, y in zip(iris.data, iris.target, strict=True)
+    ]
+    for part in range(2):
+        (tenant.datasets / f"iris-{part}.csv").write_text("\n".join(["a,b,c,d,kind", *lines[part::2], ""]))
+    status = tenant.run(
+        data={"train": "pvc://datasets/iris-*.csv", "label": "kind", "scale": "minmax"},
+        tune={"folds": 3, "c": [0.01, 10], "gamma": [0.5, 2]},
+        workers=[pool("a", replicas=2)],
+    )
+
+    assert status["phase"] == "Succeeded", status
+    assert status["score"].startswith("CV accuracy 9")
+    assert status["tuned"] == tenant.report()["tune"]["best"]["settings"]
+    assert (status["tuned"]["c"], status["result"]["classes"]) == (10, 3)
+    assert "compil" not in tenant.logs().lower()
+    kubesvm("fetch", "job", f"--namespace={tenant.client.namespace}", f"--output={tmp_path}")
+    for name in ("model.npz", "report.json", "tune.csv", "tune.png"):
+        assert (tmp_path / name).read_bytes() == (tenant.models / "out" / name).read_bytes()
 
 
 def test_pools_on_two_nodes_form_one_world_with_their_own_resources(tenant):

@@ -18,8 +18,8 @@ from kubesvm.telemetry.display import Display
 from tests.job.threads import on_threads
 
 
-def plan_of(train, test=None, scale="none", **others):
-    fixed = ModelSpec(), SolverSpec(), Path("model.npz"), None, 1, 0.0
+def plan_of(train, test=None, scale="none", class_weights=None, **others):
+    fixed = ModelSpec(classWeights=class_weights), SolverSpec(), Path("model.npz"), None, 1, 0.0
     return Plan(DataSpec(train=str(train), test=test and str(test), scale=scale), *fixed, **others)
 
 

@@ -1,9 +1,11 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from kubesvm.job.advice import Run, advise
-from kubesvm.job.report import Point, RankReport, Report, Seconds
+from kubesvm.job.closing import advice_lines
+from kubesvm.job.report import CellReport, Point, RankReport, Report, Score, Seconds, Tuning
 from kubesvm.model.kernel import Kernel
 from kubesvm.solver.settings import Settings
 from kubesvm.telemetry.record import PHASES
@@ -57,9 +59,33 @@ def run(*ranks, load=1, train=100, ending="converged", source="data", dear=True,
     return Run(report, Settings(**settings), source, dear, compiled)
 
 
+def but(case, **fields):
+    return replace(case, report=case.report.model_copy(update=fields))
+
+
+def searched(*scores, name="c", converged=True):
+    """Return a short run, whose search scored so at the values 1, 2, 3 and so on."""
+    places = sorted(range(len(scores)), key=lambda at: -scores[at])
+    cells = [
+        CellReport(settings={name: at + 1}, score=score, converged=converged, place=places.index(at) + 1)
+        for at, score in enumerate(scores)
+    ]
+    tuning = Tuning(metric="f1", folds=5, best=cells[places[0]], pooled=Score(rows=9), cells=cells)
+    return but(run(train=1), tune=tuning)
+
+
 # For each line that is expected, in order: words that it must hold.
 CASES = {
     "a healthy run": (run(), []),
+    "a best cell inside the grid": (searched(1, 3, 2), []),
+    "a best cell on the edge": (searched(1, 2, 3), [("edge", "c above 3")]),
+    "a plateau that reaches the edge": (searched(3, 3, 2), []),
+    "an edge with nothing beyond": (searched(3, 2, 1, name="degree"), []),
+    "cells that did not converge": (searched(1, 3, 2, converged=False), [("3 of 3 settings",)]),
+    "many problems miss the same rows": (but(run(THRASHING), problems=45), []),
+    "a queue has no shares": (but(run(WAITING, {}, shares="equal"), problems=45), []),
+    "a task with no C": (but(run(ending="stalled"), type="one-class"), [("model.nu",)]),
+    "a slow table": (replace(run(load=200), table=True), [("Parquet",)]),
     "healthy ranks": (run({}, {"seconds": {"waiting": 12, "communication": 6}}), []),
     "a short run, whatever ails it": (run(THRASHING, IDLE, train=3, ending="time-limit", cache_mb=100), []),
     "a cache that was set too small": (
@@ -132,12 +158,21 @@ def test_the_summary_of_a_huge_troubled_job_is_small_and_has_its_advice():
     report.advice, report.history = advise(case), [Point(round=1, seconds=1, gap=1, objective=1)] * 200
 
     assert len(report.summary()) < 2500
-    assert report.advice_lines() == [f"advice: {line}" for line in json.loads(report.summary())["advice"]]
-    assert len(report.advice_lines()) == 3
+    assert advice_lines(report) == [f"advice: {line}" for line in json.loads(report.summary())["advice"]]
+    assert len(advice_lines(report)) == 3
+
+
+def test_a_summary_is_small_whatever_the_labels_the_grid_and_the_names():
+    test = Score(rows=9, labels=["語" * 500] * 200, confusion=[[1] * 200] * 200)
+    report = but(searched(*range(300)), test=test, advice=["😀" * 100] * 3).report
+    summary = report.summary()
+    assert len(summary) < 3000
+    assert summary.isascii()
+    assert json.loads(summary)["tune"]["best"]["settings"] == {"c": 300}
 
 
 def test_a_report_from_before_metrics_and_advice_is_read():
     old = json.loads(run().report.encode())
     del old["advice"], old["history"], old["ranks"][0]["sentBytes"], old["ranks"][0]["cacheLimitBytes"]
     report = Report.model_validate(old)
-    assert (report.tolerance, report.history, report.advice_lines()) == (None, [], [])
+    assert (report.tolerance, report.history, advice_lines(report)) == (None, [], [])

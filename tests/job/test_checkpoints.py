@@ -8,7 +8,7 @@ import struct
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,13 +16,15 @@ import pytest
 from kubesvm.data.folder import LocalFolder
 from kubesvm.job.checkpoint_file import Checkpoint, Damaged, read_checkpoint, write_checkpoint
 from kubesvm.job.checkpoint_folder import clear
-from kubesvm.job.checkpoints import Checkpoints, identity
+from kubesvm.job.checkpoints import Checkpoints, extent, identity, note_choice
+from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.manifest import SolverSpec
-from kubesvm.job.model_spec import ModelSpec
-from kubesvm.job.plan import Plan
+from kubesvm.job.model_spec import ModelSpec, TuneSpec
 from kubesvm.model.kernel import Kernel
 from kubesvm.solver.checkpointing import Snapshot
+from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
+from tests.job.loads import plan_of
 
 IDENTITY = {"data": "ab", "c": 1.0}
 ARRAYS = {"rows": [0, 1, 2], "beta": [1.0, -1.0, 0.0], "base": [0.5, -0.5, 0.0], "sums": [0.25, 2.0, -3.0]}
@@ -43,17 +45,42 @@ def version_1(header=None, tail=b"", **changes):
     return body + tail + hashlib.sha256(body + tail).digest()
 
 
-def snapshot(rounds=7):
-    return Snapshot(*map(np.array, ARRAYS.values()), rounds, "float32")
+def ledger(rounds=7):
+    return Ledger(begun={"fit/0": Snapshot(*map(np.array, ARRAYS.values()), rounds, "float32")})
 
 
-def test_version_1_is_read_and_written_as_documented():
+def test_version_1_is_read():
     found = read_checkpoint(version_1())
-    write_checkpoint(Checkpoint(IDENTITY, snapshot()), stream := io.BytesIO())
+    [(name, solve)] = found.ledger.begun.items()
 
-    assert (found.identity, found.snapshot.rounds, found.snapshot.precision) == (IDENTITY, 7, "float32")
-    assert {name: getattr(found.snapshot, name).tolist() for name in ARRAYS} == ARRAYS
-    assert stream.getvalue() == version_1()
+    assert (found.identity, name, solve.rounds, solve.precision) == (IDENTITY, "fit/0", 7, "float32")
+    assert {name: getattr(solve, name).tolist() for name in ARRAYS} == ARRAYS
+
+
+def test_version_2_is_read_and_written_as_documented():
+    done = {"tune/4": [1.0, float("inf")], "fit/1": [2.0]}
+    written = Ledger({name: np.array(values) for name, values in done.items()}, ledger().begun)
+    write_checkpoint(Checkpoint(IDENTITY, written), stream := io.BytesIO())
+    _, line, payload = stream.getvalue()[:-32].split(b"\n", 2)
+    _, first_line, first_payload = version_1()[:-32].split(b"\n", 2)
+    first = json.loads(first_line)
+
+    assert json.loads(line) == {
+        **{"version": 2, "identity": IDENTITY, "begun": {"fit/0": first["solve"]}},
+        "done": {"tune/4": 2, "fit/1": 1},
+        "arrays": [*first["arrays"], {"name": "results", "type": "<f8", "length": 3}],
+    }
+    assert payload == first_payload + struct.pack("<3d", 1, float("inf"), 2)
+    assert {name: x.tolist() for name, x in read_checkpoint(stream.getvalue()).ledger.done.items()} == done
+
+
+def test_the_training_of_one_cell_is_not_resumed_for_another():
+    kept = Ledger({"tune/0": np.ones(1), "fit/1": np.ones(1)}, ledger().begun)
+    for _ in range(2):
+        note_choice(kept, 3)
+    assert (extent(kept), list(kept.begun)) == ("2 finished problems", ["fit/0"])
+    note_choice(kept, 4)
+    assert (extent(kept), kept.begun) == ("1 finished problem", {})
 
 
 def test_every_cut_and_every_altered_byte_is_noticed():
@@ -99,7 +126,7 @@ UNUSABLE = {
     "spare bytes": (version_1(tail=b"12345678"), "damaged (its arrays do not fill it"),
     "no arrays": (version_1({"arrays": []}), "damaged (it has the wrong arrays"),
     "bad precision": (version_1({"solve": {"rounds": 1, "precision": "half"}}), "damaged (its header"),
-    "newer": (version_1({"version": 2, "solve": None}), "format version 2; upgrade kubesvm"),
+    "newer": (version_1({"version": 3, "solve": None}), "format version 3; upgrade kubesvm"),
     "other data": (version_1({"identity": {"data": "cd", "c": 1.0}}), "other data or settings (data)"),
     "a further setting": (version_1({"identity": IDENTITY | {"nu": 1}}), "other data or settings (nu)"),
 }
@@ -110,7 +137,7 @@ def test_an_unusable_file_is_reported_and_the_one_before_it_is_used(tmp_path, ke
     (tmp_path / "999999.ckpt").write_bytes(version_1())
     (tmp_path / "1000000.ckpt").write_bytes(content)
 
-    assert kept.recover().rounds == 7
+    assert kept.recover().begun["fit/0"].rounds == 7
     warning, note = display.lines
     assert warning.startswith(f"warning: the checkpoint {tmp_path}/1000000.ckpt is not used")
     assert cause in warning
@@ -124,10 +151,10 @@ def test_the_newest_two_are_kept_and_so_is_what_belongs_to_others(tmp_path, kept
     (tmp_path / "notes.ckpt").touch()
     assert kept.recover() is None
     for rounds in 10, 20, 30:
-        kept.save(snapshot(rounds))
+        kept.save(ledger(rounds))
 
     assert names(tmp_path) == ["000001.ckpt", "000002.ckpt", "000005.ckpt", "000006.ckpt", "notes.ckpt"]
-    assert Checkpoints(LocalFolder(tmp_path), IDENTITY, 3, display).recover().rounds == 30
+    assert Checkpoints(LocalFolder(tmp_path), IDENTITY, 3, display).recover().begun["fit/0"].rounds == 30
     clear(LocalFolder(tmp_path))
     assert names(tmp_path) == ["notes.ckpt"]
 
@@ -137,26 +164,30 @@ def test_a_full_disk_is_a_warning_and_costs_no_checkpoint(tmp_path, kept, displa
         raise OSError(errno.ENOSPC, "No space left on device")
 
     for rounds in 10, 20:
-        kept.save(snapshot(rounds))
+        kept.save(ledger(rounds))
     monkeypatch.setattr(os, "fsync", fsync)
-    kept.save(snapshot(30))
+    kept.save(ledger(30))
 
     assert display.lines == [f"warning: cannot write a checkpoint in {tmp_path}: No space left on device"]
-    assert (kept.rounds, names(tmp_path)) == (20, ["000001.ckpt", "000002.ckpt"])
+    assert (kept.extent, names(tmp_path)) == ("round 20", ["000001.ckpt", "000002.ckpt"])
 
 
 def test_the_identity_holds_what_steers_training_and_not_where_or_how_long_it_runs():
-    plan = Plan("data", None, "none", ModelSpec(), SolverSpec(), Path("model"), None, 1, 0)
-
-    def of(kernel="rbf", fingerprint="ab", solver=None, **changes):
-        changed = replace(plan, solver=SolverSpec(**solver or {}), **changes)
-        return json.dumps(identity(changed, Kernel(kernel), fingerprint))
+    def of(kernel="rbf", fingerprint="ab", weights=None, solver=None, **changes):
+        plan = replace(plan_of("data"), solver=SolverSpec(**solver or {}), **changes)
+        problem = SimpleNamespace(kernel=Kernel(kernel), fingerprint=fingerprint, class_weights=weights or {})
+        return json.dumps(identity(plan, problem))
 
     free = {"threads": 2, "cacheMB": 1, "shares": "equal", "maxRounds": 9, "timeLimitSeconds": 9}
-    assert of(solver=free | {"checkpointSeconds": 1}, ranks=4, train="moved", test="test") == of()
+    assert of(solver=free | {"checkpointSeconds": 1}, ranks=4, data=DataSpec(train="b", test="c")) == of()
     others = [
-        *(of(), of(kernel="linear"), of(fingerprint="cd"), of(scale="minmax"), of(model=ModelSpec(c=2))),
-        *(of(class_weights={1.0: 2.0}), of(solver={"tolerance": 0.1}), of(solver={"seed": 1})),
+        *(of(), of(kernel="linear"), of(fingerprint="cd"), of(data=DataSpec(train="a", scale="minmax"))),
+        *(of(weights={1.0: 2.0}), of(solver={"tolerance": 0.1}), of(solver={"seed": 1})),
+        *(
+            of(model=ModelSpec(**x))
+            for x in ({"c": 2}, {"nu": 0.1}, {"balanced": True}, {"multiclass": "rest"})
+        ),
+        *(of(tune=TuneSpec(**x)) for x in ({}, {"folds": 3}, {"c": [1]})),
     ]
     assert len(set(others)) == len(others)
 

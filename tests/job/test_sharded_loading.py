@@ -67,20 +67,22 @@ def assert_same_problem(parts, whole):
         return
     assert_array_equal(np.sort(np.concatenate([part.shard.rows for part in parts])), whole.shard.rows)
     for part in parts:
-        for name in "fingerprint", "shape", "first_index", "kernel":
+        for name in "fingerprint", "shape", "schema", "kernel":
             assert getattr(part, name) == getattr(whole, name)
-        assert_array_equal(part.classes, whole.classes)
+        for name in "labels", "targets", "weights":
+            assert_array_equal(getattr(part.truth, name), getattr(whole.truth, name))
         rows = part.shard.rows
         assert (np.diff(rows) > 0).all()
         assert type(part.shard.samples) is type(whole.shard.samples)
         rounding = 1e-12 if whole.scaling else 0
         assert_allclose(dense(part.shard.samples), dense(whole.shard.samples)[rows], rounding, rounding)
-        for name in "linear", "lower", "upper":
-            assert_array_equal(getattr(part.dual, name), getattr(whole.dual, name)[rows])
         for name in ("columns", "shift", "spread") if whole.scaling else ():
             assert getattr(part.scaling, name).tobytes() == getattr(parts[0].scaling, name).tobytes()
     if whole.test:
-        held = [np.column_stack([each.test.labels, dense(each.test.samples)]) for each in (whole, *parts)]
+        held = [
+            np.column_stack([each.test.data.labels, dense(each.test.data.samples)])
+            for each in (whole, *parts)
+        ]
         assert sorted(np.vstack(held[1:]).tolist()) == sorted(held[0].tolist())
 
 
@@ -181,8 +183,8 @@ def test_a_sorted_file_is_dealt_by_the_shares(large, monkeypatch, suffix, weight
     path = written(large.with_name(f"sorted{suffix}"), large.read_bytes())
     monkeypatch.setattr(blocks, "_FIRST_ROUND", 2)
     for part, share in zip(load(plan_of(path, path), weights), np.divide(weights, sum(weights)), strict=True):
-        assert len(part.shard.rows) == len(part.test.labels) == pytest.approx(40_000 * share, rel=0.01)
-        assert np.sum(part.dual.linear < 0) == pytest.approx(10_000 * share, abs=100)
+        assert len(part.shard.rows) == len(part.test.data.labels) == pytest.approx(40_000 * share, rel=0.01)
+        assert np.sum(part.truth.targets[part.shard.rows] == 0) == pytest.approx(10_000 * share, abs=100)
 
 
 def test_a_rank_reads_little_more_than_its_share(large, monkeypatch):
@@ -205,7 +207,7 @@ def test_a_rank_reads_little_more_than_its_share(large, monkeypatch):
 def test_a_rank_with_no_share_does_not_open_the_test_data(tmp_path):
     path = written(tmp_path / "f", table(20))
     idle, busy = load([plan_of(path, tmp_path / "absent"), plan_of(path, path)], [0, 1])
-    assert (idle.test.samples.shape, busy.test.samples.shape) == ((0, 8), (20, 8))
+    assert (idle.test.data.samples.shape, busy.test.data.samples.shape) == ((0, 8), (20, 8))
 
 
 def test_four_ranks_need_about_the_memory_of_one(large):
@@ -216,7 +218,8 @@ def test_four_ranks_need_about_the_memory_of_one(large):
         load(plan, weights)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < 4 * 0.35 * peaks[0]
+    labels = 24 * 160_000  # every rank has every row's label and weight
+    assert peaks[1] < 4 * (0.35 * peaks[0] + labels)
 
 
 def test_the_fingerprint_follows_the_data_and_not_its_spelling(tmp_path):
@@ -286,7 +289,7 @@ def test_every_rank_knows_of_a_label_that_one_holds(tmp_path):
     display = Mock(Display)
     load(plan_of(good, odd), [0, 1, 1], display)
     assert ["has the label 5" in call.args[0] for call in display.warn.call_args_list] == [True] * 3
-    assert all("has 3 classes (-1, 1, 5)" in each for each in load(plan_of(odd), [0, 1, 1]))
+    assert all(each.truth.names == ["1", "-1", "5"] for each in load(plan_of(odd), [0, 1, 1]))
 
 
 @pytest.mark.parametrize("suffix", CODECS)
@@ -326,7 +329,7 @@ def test_loading_takes_few_collectives(tmp_path):
         return comm.collectives
 
     with dealt([1, 1]):
-        assert max(on_threads(2, count)) <= 8
+        assert max(on_threads(2, count)) <= 10
 
 
 def test_on_mpi_processes(large, tmp_path):

@@ -251,7 +251,10 @@ def test_jobs_share_a_problem_whatever_their_workers():
             "kubesvm.io/problem"
         ]
     )
-    assert problem() != problem(model={"c": 2})
+    table = {"train": "https://host/a.csv"}
+    others = [{}, {"model": {"c": 2}}, {"tune": {}}, {"tune": {"folds": 3}}]
+    others += [{"data": table | reading} for reading in ({}, {"label": "a"}, {"ignore": ["a"]})]
+    assert len({problem(**spec) for spec in others}) == len(others)
     assert re.fullmatch(
         "a-b-gz-[0-9a-f]{8}", problem(data={"train": "https://me:secret@host/A b.gz?token=c"})
     )

@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -17,13 +16,11 @@ from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.checkpoints import Checkpoints
 from kubesvm.job.failure import OTHER, Failure
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import SolverSpec
-from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.output import clean_up, publish, read_published, reserve_output
-from kubesvm.job.plan import Plan
 from kubesvm.telemetry.display import Display
 from tests.cli.jobs import eventually
-from tests.job.test_checkpoints import IDENTITY, snapshot
+from tests.job.loads import plan_of
+from tests.job.test_checkpoints import IDENTITY, ledger
 
 pytestmark = pytest.mark.alone
 
@@ -35,7 +32,7 @@ only_gs = pytest.mark.parametrize("place", ["gs"], indirect=True)
 
 
 def plan_for(place):
-    return Plan("data", None, "none", ModelSpec(), SolverSpec(), Path("model.npz"), place.folder, 1, 0)
+    return replace(plan_of("data"), output=place.folder)
 
 
 def lease(place, attempt=None, lapse=NEVER, display=None):
@@ -44,7 +41,7 @@ def lease(place, attempt=None, lapse=NEVER, display=None):
 
 def finish(place, held, content=b"new"):
     plan = replace(plan_for(place), lease=held)
-    publish(plan, content, content)
+    publish(plan, dict.fromkeys(PAIR, content))
     clean_up(plan)
 
 
@@ -100,14 +97,14 @@ def test_a_later_attempt_takes_over_at_once_and_the_earlier_can_change_nothing(p
 
     with lease(place, ("uid", 1)) as earlier:
         stale = checkpoints(earlier)
-        stale.save(snapshot(1))
+        stale.save(ledger(1))
         with lease(place, ("uid", 2)) as later:
             kept = checkpoints(later)
-            assert kept.recover().rounds == 1
-            kept.save(snapshot(2))
+            assert kept.recover().begun["fit/0"].rounds == 1
+            kept.save(ledger(2))
             before = place.files()
             for change in (
-                lambda: stale.save(snapshot(3)),
+                lambda: stale.save(ledger(3)),
                 lambda: clear(earlier.guarded() / "checkpoints"),
                 lambda: finish(place, earlier, b"stale"),
             ):
@@ -225,10 +222,10 @@ def test_a_publication_that_is_cut_off_costs_the_old_pair_nothing(place, gcs):
 def test_an_outage_warns_of_a_lost_checkpoint_and_never_restarts_training(place, gcs, failing):
     display = Mock(Display)
     kept = Checkpoints(place.folder, IDENTITY, 3, display)
-    kept.save(snapshot(1))
+    kept.save(ledger(1))
     gcs.fault = lambda _, name: 503 if name.endswith(failing) else None
-    kept.save(snapshot(2))
+    kept.save(ledger(2))
     assert "cannot write a checkpoint" in display.warn.call_args.args[0]
     with pytest.raises(Failure, match=r"cannot read the checkpoints in gs://.*503") as failure:
         Checkpoints(place.folder, IDENTITY, 3, display).recover()
-    assert (failure.value.status, kept.rounds) == (OTHER, 1)
+    assert (failure.value.status, kept.extent) == (OTHER, "round 1")

@@ -64,7 +64,11 @@ def test_finished_runs_are_compared_and_drawn():
     assert "is also an input" in kubesvm("report", "four", "-o", "link.png", status=2)
 
 
-def test_a_missing_matplotlib_is_reported_before_any_training():
-    Path("matplotlib.py").write_text("raise ImportError")
-    printed = kubesvm("speedup", manifest(data={"train": "data"}), "--ranks=1,2", status=2)
-    assert printed == "error: drawing needs matplotlib: pip install 'kubesvm[plot]'\n"
+def test_a_study_of_a_search_on_parts_in_a_claim():
+    Path("parts").mkdir()
+    for part in range(3):
+        Path(f"parts/{part}.csv").write_text("x,label\n" + "".join(f"{part}.{k},c{part}\n" for k in range(4)))
+    job = manifest(data={"train": "pvc://sets/parts/*.csv"}, tune={"folds": 2, "c": [1, 2]})
+    kubesvm("speedup", job, "--ranks=1", "--volume=sets=.")
+    with Path("out/job-speedup/speedup.csv").open() as file:
+        assert [row["ranks"] for row in csv.DictReader(file)] == ["1"]

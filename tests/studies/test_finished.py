@@ -10,6 +10,7 @@ from kubesvm.job.canvas import save
 from kubesvm.studies.finished import study_of_reports
 from kubesvm.studies.reports import closing_lines, read_report, report_file
 from kubesvm.studies.run_plot import draw_run
+from kubesvm.telemetry.display import Display
 from tests.studies.runs import fields, write
 
 RANK = fields()["ranks"][0]
@@ -120,3 +121,33 @@ def test_a_run_is_drawn_with_its_name_as_plain_text(ranks):
     assert list(gap.lines[1].get_ydata()) == [1e-3, 1e-3]
     assert (times.dataLim.x1 if ranks == 1 else times.dataLim.y1) == pytest.approx(9)
     assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def searched(*values):
+    cells = [{"settings": {"c": c}, "score": 1, "converged": True, "place": 1} for c in values]
+    return {"tune": {"metric": "f1", "folds": 5, "best": cells[0], "pooled": {"rows": 80}, "cells": cells}}
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "cause"),
+    [
+        ({"type": "nu-svc", "nu": 0.5}, {"type": "nu-svc", "nu": 0.4}, "nu 0.4"),
+        ({}, {"probability": True}, "probability True"),
+        ({}, searched(1, 2), "tune f1 on 5 folds"),
+        (searched(1, 2), searched(1, 4), r"c \[1, 4\]"),
+    ],
+)
+def test_other_tasks_and_searches_are_other_problems(one, other, cause):
+    with pytest.raises(InputError, match=cause):
+        study_of_reports([write("a", fields(1, **one)), write("b", fields(2, **other))], Display())
+
+
+def test_a_search_that_breaks_a_tie_otherwise_is_the_same_problem_and_can_be_drawn():
+    history = [{"round": n, "seconds": n, "gap": 1, "objective": -n, "done": n / 4} for n in range(5)]
+    files = [
+        write("a", fields(1, **searched(1, 2), history=history)),
+        write("b", fields(2, **searched(2, 1), c=2, objective=-150)),
+    ]
+    assert len(study_of_reports(files, Display()).cells) == 2
+    [line] = draw_run(read_report(files[0]), "a").subfigs[0].axes[0].lines
+    assert list(line.get_ydata()) == [0, 0, 0.25, 0.5, 0.75, 1]

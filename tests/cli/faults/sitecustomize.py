@@ -17,7 +17,7 @@ write_checkpoint, progress = checkpoints.write_checkpoint, Display.progress
 
 def die_in_mid_write(checkpoint, stream):
     write_checkpoint(checkpoint, whole := io.BytesIO())
-    dying = checkpoint.snapshot.rounds >= ROUND
+    dying = checkpoint.ledger.begun["fit/0"].rounds >= ROUND
     stream.write(whole.getvalue()[: whole.tell() // 2 if dying else None])
     if dying:
         stream.flush()
@@ -28,7 +28,8 @@ def hold(display, state):
     """Make the file `held`, and wait: for a stop signal to any rank, or for ever."""
     progress(display, state)
     solving = threading.current_thread() is not threading.main_thread()  # a launcher only relays
-    if solving and state.round >= ROUND and not WISH.signal:
+    due = (state.done or 0) > 0.2 if FAULT == "hold midway" else state.round >= ROUND
+    if solving and due and not WISH.signal:
         Path("held").touch()
         while FAULT == "hang" or not WISH.signal:
             time.sleep(0.01)

@@ -37,6 +37,8 @@ class Run:
     """Whether some rank compiled code."""
     unscaled: str | None = None
     """What the data's spreads call for."""
+    table: bool = False
+    """Whether that data is a table."""
 
 
 class _Tip(NamedTuple):
@@ -176,6 +178,8 @@ def _loading(run: Run) -> Iterator[_Tip]:
         return
     if scheme(run.source) not in (None, *BUCKETS):
         remedy = "every rank fetches all of data.train, so keep an uncompressed copy on a claim or a disk"
+    elif run.table:
+        remedy = "every rank reads all of a table, so keep data.train as Parquet, on fast storage"
     elif suffix(run.source) in DECOMPRESSORS:
         remedy = "every rank decompresses all of data.train, so store it uncompressed"
     else:

@@ -24,7 +24,7 @@ _MAY_DIFFER = {"threads", "cache_mb", "shares", "max_rounds", "time_limit", "che
 def identity(plan: Plan, problem: Problem) -> dict[str, JsonValue]:
     """Return what a job must share with a checkpoint, under the names that the user knows.
 
-    What was not among them in the first release is left out while it has its default.
+    What was not among them in version 1 of the file is left out while it has its default.
     """
     return {
         "data": problem.fingerprint,

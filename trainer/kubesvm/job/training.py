@@ -114,9 +114,8 @@ class _Trainer:
             ],
             seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
         )
-        report.advice = advise(
-            Run(report, plan.solver.settings(), plan.data.train, telemetry.dear_kernel, compiled, unscaled)
-        )
+        run = Run(report, plan.solver.settings(), plan.data.train, telemetry.dear_kernel, compiled, unscaled)
+        report.advice = advise(replace(run, table=problem.schema.columns is not None))
         return Results(files | {REPORT: report.encode()}, report)
 
     def _solve(self, problem: Problem) -> _Solved:
