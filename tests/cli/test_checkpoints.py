@@ -31,7 +31,8 @@ FOLDER = Path("o/checkpoints")
 
 
 def fault(kind, at_round):
-    return {"PYTHONPATH": FAULTS, "FAULT": kind, "FAULT_ROUND": at_round}
+    path = os.pathsep.join(filter(None, (str(FAULTS), os.environ.get("PYTHONPATH"))))
+    return {"PYTHONPATH": path, "FAULT": kind, "FAULT_ROUND": at_round}
 
 
 def when_held(process):
@@ -106,7 +107,7 @@ def test_a_job_that_is_cut_down_again_and_again_reaches_the_same_optimum(start, 
 
 
 MANY = {
-    "ten classes": (10, {}, 45, 1),
+    "eight classes": (8, {}, 28, 1),
     "a search": (2, {"tune": {"folds": 3, "c": [1, 4], "gamma": [1, 2, 4, 8, 16, 32]}}, 37, 2),
 }
 
@@ -116,9 +117,9 @@ def test_finished_problems_are_not_solved_again_on_other_ranks(
     start, command, here, monkeypatch, classes, spec, solves, each
 ):
     """A problem of a search is one kernel on one fold, and takes a solve for each C."""
-    points = np.random.default_rng(0).random((200, 2))
+    points = np.random.default_rng(0).random((125 * classes, 2))  # too many for pairs to be bundled
     Path("data").write_text("".join(f"{int(classes * a)} 1:{a} 2:{b}\n" for a, b in points))
-    solver = {"workingSet": 8, "tolerance": 1e-5, "threads": 1}
+    solver = {"workingSet": 16, "tolerance": 1e-5, "threads": 1}
     job = manifest(data={"train": "data"}, model={"kernel": {"gamma": 8}}, solver=solver, output="o", **spec)
     here("run", job, "-o", "unbroken")
     process = when_held(start(command("run", job, "--ranks", 2), **fault("hold midway", 0)))

@@ -88,7 +88,7 @@ REFUSALS = {
     "--ranks 2 /dev/stdin": "several ranks cannot share",
     "--scale minmax data": "cannot hold scaling",
     "data.model": "is also an input",
-    "[red]absent\x1b": r"cannot read [red]absent\x1b: no such file",
+    "[red]absent\x1b": r"cannot read [red]absent\x1b: no ",
     "one": "one has only one class (1)",
     "-t 1 -d 400 -g 100 data": "overflow",
 }

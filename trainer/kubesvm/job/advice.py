@@ -68,7 +68,7 @@ def _search(tuning: Tuning) -> Iterator[str]:
     if tuning.unconverged:
         yield (
             f"{tuning.unconverged:,} of {counted(len(tuning.cells), 'setting')} did not converge in every "
-            "fold, and went after those that did; raise solver.maxRounds or solver.timeLimitSeconds"
+            "fold, so they rank last; raise solver.maxRounds or solver.timeLimitSeconds"
         )
 
 
