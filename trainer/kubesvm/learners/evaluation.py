@@ -27,7 +27,7 @@ class Marker:
             return np.array([weights.sum(), *((weights * term).sum() for term in terms)])
         actual, said, count = self.classes(truth), self.classes(predicted), len(self.labels)
         parts = (said, weights * (actual == said)), (said, weights), (actual, weights)
-        counted = (np.bincount(*part, count + 1)[:count] for part in parts)
+        counted = (np.bincount(which, worth, count + 1)[:count] for which, worth in parts)
         return np.concatenate([[weights.sum()], *counted]).astype(np.float64)
 
     def measures(self, tally: Vector) -> dict[str, float]:
