@@ -3,7 +3,7 @@
 import copy
 import itertools
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import partial
 from unittest.mock import patch
 
@@ -16,7 +16,7 @@ from kubesvm.learners import fitting
 from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Paused
-from kubesvm.solver.ledger import Keeping
+from kubesvm.solver.ledger import Keeping, Ledger
 from kubesvm.telemetry.record import Telemetry
 from tests.learners.training import RBF, TASKS, data, search, train, values, with_probability
 from tests.solver.ranks import on_ranks
@@ -139,3 +139,28 @@ def test_problems_that_were_under_way_resume_from_their_snapshots(threads):
     assert max(begun.values()) > 1
     assert all(resumed.figures.rounds[key] == rounds + 1 for key, rounds in begun.items())
     assert not set(saved[-1].done) & {f"fit/{key}" for key in begun}  # a limit's result is not kept
+
+
+def searching(keeping, telemetry):
+    X, y = data(Task(), 5200, classes=2)
+    X[100:400] = X[1000:1300]
+    return search(Task(), X, y, {"c": [1, 4]}, keeping=keeping, telemetry=telemetry, threads=1)[2].by_fold
+
+
+def calibrating(keeping, telemetry):
+    return train(
+        Task(probability=True), *data(Task(), 5200, classes=2), keeping=keeping, telemetry=telemetry
+    ).model.calibration
+
+
+@pytest.mark.parametrize("run", [searching, calibrating])
+def test_a_run_that_is_stopped_again_and_again_still_ends(run):
+    ledger, steps = Ledger(), []
+    for _ in range(60):
+        steps.clear()
+        with suppress(Paused):
+            found = run(
+                Keeping(stop_wanted=lambda: len(steps) >= 4, ledger=ledger), Telemetry(on_round=steps.append)
+            )
+            break
+    assert_allclose(found, run(None, None), atol=5e-3)

@@ -155,8 +155,22 @@ def test_a_block_or_a_bundle_that_is_slow_to_solve_goes_on_in_the_loop(classes):
     assert_allclose(values(fitted.model, X), peer_values(task, X, y, kernel), atol=2e-2)
 
 
-def test_a_time_limit_covers_all_problems():
-    X, y = data(Task(), 3000, classes=3)
+def test_a_margin_that_is_lost_in_the_gap_is_not_called_converged():
+    X, y = np.array([[0.0], [0], [1], [2], [3], [4]]), np.array([0, 1, 0, 0, 1, 1])
+    endings = [train(Task("nu-svc", nu=nu), X, y, Kernel("rbf")).ending for nu in (0.2, 0.8)]
+    assert endings == ["no-margin", "converged"]
+
+
+def test_values_of_a_small_range_keep_their_digits():
+    X, y = data(TASKS["one-class"], 2000)
+    model = train(TASKS["one-class"], X, y, Kernel("polynomial", 1e-7, 1, 1.0), tolerance=1e-9).model
+    exact = values(model, X[:500])
+    assert_allclose(values(model, X)[:500], exact, atol=1e-3 * np.ptp(exact))
+
+
+@pytest.mark.parametrize("rows", [280, 3000])
+def test_a_time_limit_covers_all_problems(rows):
+    X, y = data(Task(), rows, classes=3)
     fitted = train(Task(c=1e5), X, y, time_limit=1e-9)
     assert (fitted.ending, fitted.model.converged) == ("time-limit", False)
     assert fitted.figures.rounds.tolist() == [1, 1, 1]

@@ -1,3 +1,6 @@
+import tracemalloc
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,12 +17,13 @@ from kubesvm.learners.duals import pose
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.folds import folds_of, lost_classes
 from kubesvm.learners.grid import Cell, axes_of
+from kubesvm.learners.tuning import Search
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
 from kubesvm.solver.solution import Solutions
 from kubesvm.solver.warm import warm_start
 from kubesvm.telemetry.record import Telemetry
-from tests.learners.training import RBF, TASKS, data, peer, search, train, truth_of
+from tests.learners.training import RBF, TASKS, data, peer, search, train, truth_of, workshop_of
 from tests.solver.reference import gram
 
 GRIDS = {
@@ -83,7 +87,7 @@ def test_a_warm_start_is_feasible(name, factor, seed):
     rng = np.random.default_rng(seed)
     dual = pose(TASKS[name], rng.choice([-1.0, 1.0], 30), rng.random(30) * (rng.random(30) < 0.8))
     beta = rng.normal(size=len(dual.rows)) * rng.integers(2, size=len(dual.rows))
-    last = Solutions(beta, rng.normal(size=30), np.zeros((1, 1)), np.ones((1, 5)))
+    last = Solutions(beta, rng.normal(size=30), *np.ones((6, 1)))
     start = warm_start(dual, last, factor)
     assert ((dual.lower <= start.beta) & (start.beta <= dual.upper)).all()
     assert_allclose(np.bincount(dual.groups, start.beta), np.bincount(dual.groups, dual.start), atol=1e-10)
@@ -121,6 +125,29 @@ def test_folds_keep_the_classes_shares_and_the_groups():
     assert_allclose(np.bincount(grouped), 400, rtol=0.1)
     with pytest.raises(InputError, match="5 folds need as many groups, but the data has 3"):
         folds_of(truth_of(Task(), y), groups % 3, 5, 0)
+
+
+@pytest.mark.parametrize("task", [Task(), Task("nu-svc", nu=0.1)], ids=["c", "nu"])
+@pytest.mark.parametrize("multiclass", ["pairs", "rest"])
+@pytest.mark.parametrize("lost", [0, 3])
+def test_a_class_that_a_fold_has_lost_is_never_predicted(task, multiclass, lost):
+    task, (X, y) = replace(task, multiclass=multiclass), data(task, 200, classes=4, features=20)
+    folds, cell = np.where(y == lost, 0, 1 + np.arange(200) % 2), Cell(task, Kernel("rbf", 0.05))
+    scores = Search([cell], folds, truth_of(task, y)).run(workshop_of(X))
+    assert scores.by_fold[0, 0] == 0
+    assert scores.means[0] > 0.25
+
+
+def test_leave_one_out_does_not_keep_every_folds_support_vectors():
+    X, y = data(Task(), 300)
+    leaving_one_out = Search([Cell(Task(c=0.1), RBF)], np.arange(300), truth_of(Task(), y))
+    search(Task(), X, y, {"c": [1]})  # which loads the compiled code
+    tracemalloc.start()
+    try:
+        leaving_one_out.run(workshop_of(X, threads=1))
+        assert tracemalloc.get_traced_memory()[1] < 300 * 3 * 150 * 16
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_fold_that_loses_a_class_says_so():

@@ -16,6 +16,7 @@ from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.loop import solve
 from kubesvm.solver.settings import Settings
+from kubesvm.solver.solution import Solutions
 from kubesvm.telemetry.record import Telemetry
 
 DEVICE = "cpu"
@@ -68,6 +69,8 @@ def solve_dual(dual, X, kernel, telemetry=None, comm=None, keeping=None, **setti
     coefficients = np.bincount(solution.rows, solution.beta)
     support = np.flatnonzero(coefficients)
     more = {"support": support, "vectors": X[support], "coefficients": coefficients[support]}
+    found = Solutions.of(dual.some(order := np.argsort(dual.rows, kind="stable"), dual.rows[order]), solution)
+    more |= {"thresholds": found.thresholds[0], "objective": found.objectives.item()}
     return SimpleNamespace(**vars(solution), **more, converged=solution.converged)
 
 

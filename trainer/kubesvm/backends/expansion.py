@@ -15,7 +15,7 @@ from kubesvm.model.trained import Terms
 from kubesvm.parallel.communicator import Communicator
 
 ALLOWED_ERROR = 3e-4
-"""The most rounding error that float32 may show in a decision value, whose margin is 1."""
+"""The most rounding error that float32 may show in decision values whose range is 1 or more."""
 BATCH_BYTES = 64 * 2**20
 _EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
 _TABLE_ROWS, _TABLE_COLUMNS = 504, 4096
@@ -37,10 +37,9 @@ class Expansion:
     def batches(self, samples: Matrix, device: Device, memory: int = BATCH_BYTES) -> Iterator[Array]:
         """Yield a row of values for each sample, in batches that take about so much `memory`.
 
+        The samples must be as wide as the vectors.
         Values close to zero are computed again in float64, so a label does not depend on its batch.
         """
-        if samples.shape[1] != self.width:
-            raise ValueError(f"the samples have {samples.shape[1]} features, and the vectors {self.width}")
         count, sample_bytes = samples.shape[0], 4 * self.support.samples.frequent + 64
         if self._several:
             sample_bytes += 8 * _TABLE_ROWS + 24 * len(self._intercepts)
@@ -61,15 +60,18 @@ class Expansion:
         whole = support.samples.whole and batch.samples.whole
         fast = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole))
 
-        def error_at(rows: Rows, risks: Vector) -> float:
-            some = rows[probes(risks, np.random.default_rng(0))]
-            return float(np.abs(self._at(some, fast) - self._at(some, exact)).max())
-
         if fast.dtype == exact.dtype:
             return self._at(batch, exact)
-        # Rounding is worst at large samples, and beside vectors that are large and heavy.
-        error = max(error_at(batch, batch.samples.norms), error_at(support, self._risks))
-        if not error <= ALLOWED_ERROR:
+
+        def probe(evaluator: Evaluator) -> Array:
+            """Rounding is worst at large samples, and beside vectors that are large and heavy."""
+            sides = (batch, batch.samples.norms), (support, self._risks)
+            some = (rows[probes(risks, np.random.default_rng(0))] for rows, risks in sides)
+            return np.concatenate([self._at(rows, evaluator) for rows in some])
+
+        true = probe(exact)
+        error = float(np.abs(probe(fast) - true).max())
+        if not error <= ALLOWED_ERROR * min(1, np.ptp(true)):
             return self._at(batch, exact)
         values = self._at(batch, fast)
         unsure = np.flatnonzero((np.abs(values) < _UNSURE * error).any(axis=1))

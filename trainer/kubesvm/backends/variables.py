@@ -53,6 +53,10 @@ class Variables:
     def gradient(self, which: Indices | slice = slice(None)) -> Vector:
         return self.sums[self.column[which]] + self.linear[which]
 
+    def objective(self) -> float:
+        """Return this rank's part."""
+        return float(0.5 * (self.beta * (self.gradient() + self.linear)).sum())
+
     def free(self) -> Indices:
         return np.flatnonzero((self.lower < self.beta) & (self.beta < self.upper))
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from kubesvm.arrays import Matrix
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.learners.fitting import Fit
+from kubesvm.model.task import NO_MARGIN
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.settings import Settings
@@ -28,6 +29,8 @@ def shortfall(fitted: Fit, max_iter: int, hard_margin: bool) -> str | None:
         return "C is infinite, but no function that fits every sample was found. Use a finite C."
     if fitted.model.converged:
         return None
+    if fitted.ending == "no-margin":
+        return f"In NuSVC, {NO_MARGIN.format(nu='nu', tolerance='tol')}."
     cause = f"max_iter={max_iter}" if fitted.ending == "round-limit" and max_iter != -1 else fitted.ending
     return (
         f"Solver terminated early ({cause}).  Consider pre-processing your data with StandardScaler or "

@@ -11,6 +11,7 @@ from kubesvm.data.uri import BUCKETS, EXAMPLES, scheme
 from kubesvm.job.report import RankReport, Report, Tuning, counted
 from kubesvm.job.wording import listed
 from kubesvm.learners.grid import OF_TASK
+from kubesvm.model.task import NO_MARGIN
 from kubesvm.solver.settings import Settings
 
 _MOST_LINES = 3
@@ -86,7 +87,9 @@ def _long_run(run: Run) -> list[str]:
 
 
 def _ending(report: Report, settings: Settings) -> Iterator[str]:
-    if not report.converged:
+    if report.ending == "no-margin":
+        yield NO_MARGIN.format(nu="model.nu (-n)", tolerance="solver.tolerance (-e)")
+    elif not report.converged:
         remedy = {
             "time-limit": "raise solver.timeLimitSeconds (--time-limit)",
             "round-limit": "raise solver.maxRounds (--max-rounds)",

@@ -8,7 +8,9 @@ from kubesvm.learners.functions import Functions
 from kubesvm.learners.questions import Question
 from kubesvm.model.dual import Dual, fill
 from kubesvm.model.task import REGRESSORS, Task
-from kubesvm.solver.solution import Solutions
+from kubesvm.solver.solution import ENDINGS, Solutions
+
+_LEAST_MARGIN = 1e-13
 
 
 def pose(task: Task, targets: Vector, weights: Vector, parts: Indices | None = None) -> Dual:
@@ -44,7 +46,11 @@ def _caps(task: Task, weights: Vector) -> Vector:
 
 
 def functions_of(task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions) -> Functions:
-    (factors, intercepts), caps, count = _lines(task, solved), _caps(task, weights), dual.part_count
+    (factors, intercepts, endings), caps, count = (
+        _lines(task, dual, solved),
+        _caps(task, weights),
+        dual.part_count,
+    )
     coefficients, parts = np.bincount(dual.rows, solved.beta), dual.parts[: len(caps)]
     support = coefficients.nonzero()[0]
     owners, sizes = parts[support], np.abs(coefficients[support])
@@ -54,23 +60,27 @@ def functions_of(task: Task, question: Question, weights: Vector, dual: Dual, so
         implied = factors
     else:
         implied = np.bincount(owners, sizes, count) / np.maximum(np.bincount(parts, caps), 1e-300)
-    objectives, *endings = solved.figures.T
     counts = np.bincount(owners, minlength=count), np.bincount(owners, sizes >= caps[support], count)
-    figures = np.array([question.functions, intercepts, objectives * factors**2, *endings, *counts, implied])
+    course = solved.objectives * factors**2, solved.gaps, solved.rounds, endings, solved.exact
+    figures = np.array([question.functions, intercepts, *course, *counts, implied])
     return Functions(figures, question.rows[support], factors[owners] * coefficients[support])
 
 
 def values_of(task: Task, dual: Dual, solved: Solutions) -> Vector:
     """Return, at each row that the dual was posed on, the value of its function."""
-    (factors, intercepts), parts = _lines(task, solved), dual.parts[: len(solved.sums)]
+    (factors, intercepts, _), parts = _lines(task, dual, solved), dual.parts[: len(solved.sums)]
     return factors[parts] * solved.sums + intercepts[parts]
 
 
-def _lines(task: Task, solved: Solutions) -> tuple[Vector, Vector]:
-    """Return each function's factor on the kernel sums, and its intercept."""
-    first, last = solved.thresholds[:, 0], solved.thresholds[:, -1]
-    factors = np.ones(len(first))
-    if task.type == "nu-svc":
-        margins = np.abs(first - last) / 2
-        np.divide(1, margins, out=factors, where=margins > 1e-100)
-    return factors, factors * (first + last) / -2
+def _lines(task: Task, dual: Dual, solved: Solutions) -> tuple[Vector, Vector, Indices]:
+    """Return each function's factor on the kernel sums, its intercept and its ending."""
+    first, last, endings = solved.thresholds[:, 0], solved.thresholds[:, -1], solved.endings
+    if task.type != "nu-svc":
+        return np.ones(len(first)), (first + last) / -2, endings
+    # A fold that has lost one side says the other everywhere, as it does in C-SVC.
+    positive, negative = (np.bincount(dual.parts, bounds) != 0 for bounds in (dual.upper, dual.lower))
+    margins, both = (first - last) / 2, positive & negative
+    factors = 1 / np.where(np.abs(margins) > _LEAST_MARGIN, np.abs(margins), 1)
+    lost = both & (endings == 0) & (margins <= np.maximum(solved.gaps, _LEAST_MARGIN))
+    intercepts = np.where(both, factors * (first + last) / -2, 1.0 * positive - negative)
+    return factors, intercepts, np.where(lost, ENDINGS.index("no-margin"), endings)

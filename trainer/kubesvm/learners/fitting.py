@@ -1,6 +1,6 @@
 """Train a model: a problem for each of its functions, and five more each if it is to give probabilities."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +21,8 @@ from kubesvm.solver.solution import ENDINGS, Ending, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start
 from kubesvm.solver.workshop import Batch, Workshop
+
+_LARGE_ROWS = 5000
 
 
 @dataclass(frozen=True)
@@ -61,17 +63,20 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
             Bench(worker, worker.stock, kernel, question.rows, solves),
             truth.weights[question.rows],
         )
-        dual = pose(task, question.targets, weights, question.parts)
-        solved = bench.solve(dual, key=number if number in keys else None)
-        if number in keys:
+        dual, solved = pose(task, question.targets, weights, question.parts), None
+        if number in keys or task.type == "one-class":
+            solved = bench.solve(dual, key=number if number in keys else None)
             yield number, functions_of(task, question, weights, dual, solved).pack()
-        if count + number in keys:
+        if count + number not in keys:
+            return
+        if solved and task.type == "one-class":
             values = values_of(task, dual, solved)
-            if task.type != "one-class":
-                values = _unseen_values(task, question, weights, bench, solved, worker.settings.seed)
-            used = weights > 0
-            found = calibrate(task.type, values[used], question.targets[used], dual.parts[: len(used)][used])
-            yield count + number, np.column_stack([question.functions, found]).ravel()
+        else:
+            first_key = 2 * count + FOLDS * number
+            values = yield from _unseen_values(task, question, weights, bench, solved, worker, first_key)
+        used = weights > 0
+        found = calibrate(task.type, values[used], question.targets[used], dual.parts[: len(used)][used])
+        yield count + number, np.column_stack([question.functions, found]).ravel()
 
     batches = [
         Batch(
@@ -94,18 +99,33 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
 
 
 def _unseen_values(
-    task: Task, question: Question, weights: Vector, bench: Bench, whole: Solutions, seed: int
-) -> Vector:
-    """Return each row's value under a function that was trained without its fold."""
+    task: Task,
+    question: Question,
+    weights: Vector,
+    bench: Bench,
+    whole: Solutions | None,
+    worker: Worker,
+    first_key: int,
+) -> Generator[tuple[int, Vector], None, Vector]:
+    """Return each row's value under a function that was trained without its fold.
+
+    Each fold of a large problem yields its own, so that a stop does not lose it.
+    """
     _, _, targets, parts = question
     strata = (weights > 0) * (targets if task.type in CLASSIFIERS else 1) + (
         0 if parts is None else 3 * parts
     )
-    folds, values = stratified_folds(strata, FOLDS, seed), np.empty(len(targets))
-    for fold in range(min(FOLDS, len(targets))):
-        held_out = folds == fold
-        dual = pose(task, targets, np.where(held_out, 0, weights), parts)
-        values[held_out] = values_of(task, dual, bench.solve(dual, warm_start(dual, whole)))[held_out]
+    folds, values = stratified_folds(strata, FOLDS, worker.settings.seed), np.empty(len(targets))
+    large = parts is None and len(targets) > _LARGE_ROWS
+    for key, fold in enumerate(range(min(FOLDS, len(targets))), first_key):
+        held_out, found = folds == fold, worker.recall(key)
+        if found is None:
+            dual = pose(task, targets, np.where(held_out, 0, weights), parts)
+            solved = bench.solve(dual, warm_start(dual, whole) if whole else None, key if large else None)
+            whole, found = whole or solved, values_of(task, dual, solved)[held_out]
+            if large:
+                yield key, found
+        values[held_out] = found
     return values
 
 

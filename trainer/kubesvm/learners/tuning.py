@@ -4,6 +4,7 @@ A fold is the whole problem with its held-out rows fixed at zero. So all solves 
 cached rows, each starts from a neighbour's solution, and held-out decision values come with the gradient.
 """
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -39,6 +40,10 @@ from kubesvm.solver.warm import warm_start
 from kubesvm.solver.workshop import Batch, Workshop
 
 _BATCHES_A_PLACE = 4
+_MOST_FINDINGS = 64
+_MOST_CYCLES, _DEAREST_CYCLES = 2e13, 50  # of whole kernel matrices, which is a few minutes; of one entry
+_MOST_GROWTH = 30  # of C, and so of the rounding error that a warm start's sums bring along
+_NEVER = 1e30  # keeps a class that a fold has lost from beating the rest
 
 
 @dataclass(frozen=True)
@@ -87,6 +92,13 @@ class _Findings(NamedTuple):
     """On the held-out rows, unless the questions are pairs and so lack some of those."""
 
 
+class _Step(NamedTuple):
+    solved: Solutions
+    c: float
+    since: float
+    """The C at which its kernel sums were last computed afresh."""
+
+
 class Search:
     """`folds` numbers each row's, from 0. The cells differ only in numbers. Making one checks all that."""
 
@@ -127,75 +139,86 @@ class Search:
     def run(self, workshop: Workshop, until: float = 1.0) -> Scores:
         """Every rank calls this. The workshop's samples are unscaled."""
         cells, count, marker = self._cells, self.count, self.marker
-        results = workshop.run("tune", self._batches(workshop.places), cells[0].kernel, until)
+        results = workshop.run("tune", self._batches(workshop), cells[0].kernel, until)
         by_fold, converged = np.full((len(cells), count), np.nan), np.zeros(len(cells), bool)
         pooled = [dict[str, float]() for _ in cells]
-        for number, (_, ladder) in enumerate(self.ladders):
-            found = np.array([results[number * count + fold] for fold in range(count)])
-            for cell, marks in zip(ladder, found.reshape(count, len(ladder), -1).swapaxes(0, 1), strict=True):
-                by_fold[cell] = [(marker.measures(x[2:]) | {"auc": x[1]})[self.metric] for x in marks]
-                converged[cell], pooled[cell] = marks[:, 0].all(), marker.measures(marks[:, 2:].sum(axis=0))
+        for cell in (cell for _, ladder in self.ladders for cell in ladder):
+            marks = np.array([results[cell * count + fold] for fold in range(count)])
+            by_fold[cell] = [(marker.measures(x[2:]) | {"auc": x[1]})[self.metric] for x in marks]
+            converged[cell], pooled[cell] = marks[:, 0].all(), marker.measures(marks[:, 2:].sum(axis=0))
         return Scores(self.metric, by_fold, converged, pooled)
 
-    def _batches(self, places: int) -> list[Batch]:
-        """A kernel's folds stay together as far as that leaves enough batches for so many `places`."""
-        questions, batches = self._questions, []
-        wanted = 1 if places == 1 else math.ceil(_BATCHES_A_PLACE * places / len(self.ladders))
-        for number, (_, ladder) in enumerate(self.ladders):
-            parts = min(self.count, wanted) if self._scale == "none" else self.count
-            for folds in np.array_split(np.arange(self.count), parts):
-                keys, cost = (
-                    (number * self.count + folds).tolist(),
-                    questions.costs.sum() * len(folds) * len(ladder),
-                )
-                batches.append(Batch(keys, questions.largest, cost, partial(self._work, number)))
+    def _batches(self, workshop: Workshop) -> list[Batch]:
+        """A kernel's folds stay together as far as that leaves enough batches for the workshop.
+
+        A batch of several questions has no result until its end, so its time and memory are limited too.
+        """
+        questions, places, batches = self._questions, workshop.places, []
+        cost, most_solves = float(questions.costs.sum()), len(self._cells) * self.count
+        parts = 1 if places == 1 else math.ceil(_BATCHES_A_PLACE * places / len(self.ladders))
+        if len(questions) > 1 or questions.by_pairs:
+            cycles = cost * min(1 + workshop.stock.shard.samples.shape[1] / 16, _DEAREST_CYCLES)
+            most_solves = max(1, min(_MOST_FINDINGS, int(_MOST_CYCLES / cycles)))
+        for kernel, ladder in self.ladders:
+            runs = np.array_split(ladder, math.ceil(len(ladder) / most_solves))
+            together = max(1, most_solves // len(runs[0])) if self._scale == "none" else 1
+            wanted = min(self.count, max(parts, math.ceil(self.count / together)))
+            fold_sets = np.array_split(np.arange(self.count), wanted)
+            for folds, cells in itertools.product(fold_sets, runs):
+                keys = (folds[:, None] + self.count * cells).ravel().tolist()
+                batches.append(Batch(keys, questions.largest, cost * len(keys), partial(self._work, kernel)))
         return batches
 
-    def _work(self, number: int, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
-        (kernel, ladder), questions = self.ladders[number], self._questions
+    def _work(self, kernel: Kernel, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
+        """A key is a cell and a fold. They stand fold by fold, and within one as in the ladder."""
+        questions, found = self._questions, {key: _Findings([], []) for key in keys}
         stock = (
             worker.stock
             if self._scale == "none"
             else self._scaled(worker.stock, kernel, keys[0] % self.count)
         )
-        found = {key: [_Findings([], []) for _ in ladder] for key in keys}
         for asked, question in enumerate(questions, 1):
-            bench, lowest = Bench(worker, stock, kernel, question.rows, len(keys) * len(ladder)), None
-            for key in keys:
-                lowest = self._climb(bench, question, ladder, key % self.count, lowest, found[key])
+            for key in self._climb(
+                Bench(worker, stock, kernel, question.rows, len(keys)), question, keys, found
+            ):
                 if asked == len(questions):
-                    steps = zip(ladder, found.pop(key), strict=True)
-                    marks = [self._mark(cell, key % self.count, x, stock, worker) for cell, x in steps]
-                    yield key, np.concatenate(marks)
+                    yield key, self._mark(*divmod(key, self.count), found.pop(key), stock, worker)
 
     def _climb(
-        self,
-        bench: Bench,
-        question: Question,
-        ladder: list[int],
-        fold: int,
-        last: Solutions | None,
-        findings: list[_Findings],
-    ) -> Solutions:
-        """Solve each cell from the one before, and the first from `last`. Return the first's solution."""
-        held_out, c, first = self._folds[question.rows] == fold, self._cells[ladder[0]].task.c, None
-        weights = np.where(held_out, 0, self._truth.weights[question.rows])
-        for cell, (functions, values) in zip(ladder, findings, strict=True):
-            task = self._cells[cell].task
-            dual = pose(task, question.targets, weights, question.parts)
-            last, c = bench.solve(dual, warm_start(dual, last, task.c / c) if last else None), task.c
-            first = first or last
-            functions.append(functions_of(task, question, weights, dual, last))
-            if not self._questions.by_pairs:
-                values.append(values_of(task, dual, last)[held_out])
-        assert first
-        return first
+        self, bench: Bench, question: Question, keys: list[int], found: dict[int, _Findings]
+    ) -> Iterator[int]:
+        """Solve each cell from the one before, and a fold's first from the last fold's. Yield each key."""
+        foot: _Step | None = None
+        for fold, own in itertools.groupby(keys, lambda key: key % self.count):
+            held_out, last, foot = self._folds[question.rows] == fold, foot, None
+            weights = np.where(held_out, 0, self._truth.weights[question.rows])
+            for key in own:
+                task = self._cells[key // self.count].task
+                dual, start, since = pose(task, question.targets, weights, question.parts), None, task.c
+                if last:
+                    fresh = task.c > _MOST_GROWTH * last.since
+                    start, since = (
+                        warm_start(dual, last.solved, task.c / last.c, fresh),
+                        task.c if fresh else last.since,
+                    )
+                last = _Step(
+                    bench.solve(dual, start, key if len(self._questions) == 1 else None), task.c, since
+                )
+                foot, (functions, values) = foot or last, found[key]
+                functions.append(functions_of(task, question, weights, dual, last.solved))
+                if not self._questions.by_pairs:
+                    absent = len(self._questions) > 1 and not weights[question.targets > 0].any()
+                    values.append(values_of(task, dual, last.solved)[held_out] - _NEVER * absent)
+                yield key
 
     def _scaled(self, stock: Stock, kernel: Kernel, fold: int) -> Stock:
         assert self._scale != "none"
         samples, rows = stock.shard.samples, stock.shard.rows
         training = samples[np.flatnonzero(self._folds[rows] != fold)]
-        scaling = fit_scaling(training, self._scale, kernel.minds_shift, RankPeers(stock.comm))
+        try:
+            scaling = fit_scaling(training, self._scale, kernel.minds_shift, RankPeers(stock.comm))
+        except InputError as error:
+            raise InputError(f"without fold {fold + 1}, {error}") from None
         return Stock(Shard(scaling.apply(samples), rows), len(self._folds), stock.comm)
 
     def _mark(

@@ -30,3 +30,8 @@ Metric: TypeAlias = Literal[
 REGRESSION_METRICS: tuple[Metric, ...] = ("mse", "mae", "r2")
 LOSSES: tuple[Metric, ...] = ("mse", "mae")
 """Those that are better when lower."""
+
+NO_MARGIN = (
+    "the classes overlap so much that the margin is lost in the tolerance, and the model says little; "
+    "raise {nu}, or lower {tolerance}"
+)

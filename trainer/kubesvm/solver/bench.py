@@ -22,7 +22,7 @@ from kubesvm.solver.checkpointing import Checkpointing, Paused, Snapshot
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.loop import Loop, solve
 from kubesvm.solver.settings import Settings
-from kubesvm.solver.solution import Solution, Solutions
+from kubesvm.solver.solution import ENDINGS, Solution, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
 
@@ -40,6 +40,8 @@ class Worker:
     """A reading of `perf_counter`."""
     checkpointing: Callable[[int | None], Checkpointing]
     """That of the solve which stands for a key. One with no key only stops."""
+    recall: Callable[[int], Vector | None]
+    """Gives a key's result, if there is one already."""
     shelves: Shelves | None
     cut_short: bool = False
     """Whether a limit that another run might not have has ended a solve."""
@@ -55,36 +57,37 @@ class Bench:
         self._decomposing = False
 
     def solve(self, dual: Dual, start: Snapshot | None = None, key: int | None = None) -> Solutions:
-        """Solve from a warm `start`, or else under a `key` that snapshots are kept by."""
+        """Snapshots are kept by `key`, if there is one. A solve that had one resumes there instead."""
         if dual.part_count > 1:
-            return self._in_parts(dual, start.beta if start else dual.start)
-        worker = self._worker
-        checkpointing = (
-            replace(worker.checkpointing(None), resume=start) if start else worker.checkpointing(key)
-        )
-        if checkpointing.resume and not np.array_equal(checkpointing.resume.rows, dual.rows):
-            raise ValueError("the snapshot is of another problem")
-        solution = (self._alone if self._stock.comm.size == 1 else self._together)(dual, checkpointing)
-        worker.cut_short |= solution.ending in ("time-limit", "round-limit")
-        return Solutions.of(solution)
+            found = self._in_parts(dual, start.beta if start else dual.start)
+        else:
+            checkpointing = self._worker.checkpointing(key)
+            start = checkpointing.resume or start
+            if start and not np.array_equal(start.rows, dual.rows):
+                raise ValueError("the snapshot is of another problem")
+            way = self._alone if self._stock.comm.size == 1 else self._together
+            found = Solutions.of(dual, way(dual, replace(checkpointing, resume=start)))
+        self._worker.cut_short |= any(ENDINGS[x].endswith("limit") for x in found.endings[found.endings > 0])
+        return found
 
     def _in_parts(self, dual: Dual, start: Vector) -> Solutions:
-        """Solve them as a bundle, and then one by one what that leaves."""
-        worker, count = self._worker, dual.part_count
-        if self._stock.comm.size == 1 and not worker.settings.steered:
+        """Solve them as a bundle and then, while there is time, one by one what that leaves."""
+        worker = self._worker
+        if bundled := self._stock.comm.size == 1 and not worker.settings.steered:
             if worker.checkpointing(None).stop_wanted():
                 raise Paused
-            found = self._bundle.solve(dual, start, worker.settings.tolerance)
-        else:
-            found = Solutions(
-                start.copy(), np.empty(len(start)), np.empty((count, dual.group_count)), np.ones((count, 5))
+            found = self._bundle.solve(
+                dual, start, worker.settings.tolerance, perf_counter() > worker.deadline
             )
-        for part in found.unfinished.tolist():
+        else:
+            found = Solutions.at(dual, start.copy(), np.zeros(len(start)), 0, "time-limit")
+        for part in found.endings.nonzero()[0].tolist():
+            if bundled and perf_counter() > worker.deadline:
+                break
             own = slice(*dual.parts.searchsorted([part, part + 1]).tolist())
             alone = dual.some(own)
             alone.start = found.beta[own]
-            one = Bench(worker, self._stock, self._kernel, self._rows[own]).solve(alone)
-            found.beta[own], found.sums[own], found.thresholds[part], found.figures[part] = one
+            found.put(part, own, Bench(worker, self._stock, self._kernel, self._rows[own]).solve(alone))
         return found
 
     def _alone(self, dual: Dual, checkpointing: Checkpointing) -> Solution:

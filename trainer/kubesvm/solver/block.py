@@ -77,8 +77,7 @@ class Block:
             objective, gap = found.objectives.item(), found.gaps.item()
             telemetry.lap("gradient")
             if gap < tolerance:
-                point = dual.rows, beta, by_row
-                return Solution(*point, found.thresholds[0], objective, gap, rounds, "float64", "converged")
+                return Solution(dual.rows, beta, by_row, gap, rounds, "float64", "converged")
             if (
                 (stop := checkpointing.stop_wanted())
                 or rounds == first + _ROUNDS

@@ -3,16 +3,16 @@
 import numpy as np
 
 from kubesvm.arrays import Vector
-from kubesvm.backends.base import padded
+from kubesvm.backends.base import PADDING, padded
 from kubesvm.backends.precomputed import evaluator_of
 from kubesvm.backends.samples import Rows
 from kubesvm.model.dual import Dual
-from kubesvm.solver.assessment import assess
 from kubesvm.solver.engine import Engine
-from kubesvm.solver.solution import ENDINGS, Solutions
+from kubesvm.solver.solution import Solutions
 from kubesvm.telemetry.record import Progress, Telemetry
 
 _WORK = 4e8  # steps times variables, shared among the parts
+_LATE_STEPS = 100
 
 
 class Bundle:
@@ -30,23 +30,15 @@ class Bundle:
         telemetry.cache_misses += len(rows)
         telemetry.lap("block")
 
-    def solve(self, dual: Dual, start: Vector, tolerance: float) -> Solutions:
-        """A part that is slow to solve is left where it has got to, as stalled."""
-        beta, telemetry, steps = (
-            start.copy(),
-            self._telemetry,
-            int(_WORK / max(len(start), 64 * dual.part_count)),
-        )
+    def solve(self, dual: Dual, start: Vector, tolerance: float, late: bool) -> Solutions:
+        """A part that is slow to solve is left where it has got to. It gets few steps if time is up."""
+        beta, telemetry = start.copy(), self._telemetry
+        steps = _LATE_STEPS if late else int(_WORK / max(len(start), PADDING * dual.part_count))
         sums = self._device.solve_parts(self._table, self._places, dual, beta, 0.9 * tolerance, steps)
         telemetry.cache_hits += len(beta)
         telemetry.lap("inner")
-        _, objectives, gaps, _, thresholds = assess(dual, beta, sums + dual.linear)
+        found = Solutions.at(dual, beta, sums, tolerance, "time-limit")
         if telemetry.on_round:
-            telemetry.on_round(
-                Progress(
-                    1, float(gaps.max()), float(objectives.sum()), len(beta), int(np.count_nonzero(beta))
-                )
-            )
-        endings = np.where(gaps < tolerance, ENDINGS.index("converged"), ENDINGS.index("stalled"))
-        ones = np.ones(dual.part_count)
-        return Solutions(beta, sums, thresholds, np.array([objectives, gaps, ones, endings, ones]).T)
+            gap, objective = float(found.gaps.max()), float(found.objectives.sum())
+            telemetry.on_round(Progress(1, gap, objective, len(beta), int(np.count_nonzero(beta))))
+        return found

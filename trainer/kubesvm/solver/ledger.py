@@ -1,7 +1,7 @@
 """What a run of many problems has achieved so far, and when that is saved."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from time import perf_counter
@@ -49,17 +49,17 @@ class Entry(NamedTuple):
     values: Vector
 
 
-def exchange(entries: list[Entry], comm: Communicator) -> Iterator[tuple[int, Entry]]:
-    """Yield every rank's entries, each after its rank. All ranks call this, and read to the end."""
+def exchange(entries: list[Entry], comm: Communicator) -> list[Entry]:
+    """Return every rank's entries. All ranks call this."""
     if comm.size == 1:
-        yield from ((0, entry) for entry in entries)
-        return
-    parts = [x for kind, key, values in entries for x in ([comm.rank, kind, key, len(values)], values)]
-    rest = comm.concatenate(np.concatenate([np.empty(0), *parts]))
+        return entries
+    parts = [x for kind, key, values in entries for x in ([kind, key, len(values)], values)]
+    rest, entries = comm.concatenate(np.concatenate([np.empty(0), *parts])), []
     while len(rest):
-        rank, kind, key, length = map(int, rest[:4])
-        yield rank, Entry(Kind(kind), key, rest[4 : 4 + length])
-        rest = rest[4 + length :]
+        kind, key, length = map(int, rest[:3])
+        entries.append(Entry(Kind(kind), key, rest[3 : 3 + length]))
+        rest = rest[3 + length :]
+    return entries
 
 
 class Stage:
@@ -72,7 +72,7 @@ class Stage:
         ledger, skip = keeping.ledger if self._leading else Ledger(), len(self._prefix)
         stored = [(Kind.BEGUN, x, y.pack()) for x, y in ledger.begun.items() if x.startswith(self._prefix)]
         stored += [(Kind.DONE, x, y) for x, y in ledger.done.items() if x.startswith(self._prefix)]
-        for _, entry in exchange([Entry(kind, int(x[skip:]), y) for kind, x, y in stored], comm):
+        for entry in exchange([Entry(kind, int(x[skip:]), y) for kind, x, y in stored], comm):
             self.enter(entry)
         self._due, self._unsaved = perf_counter() + keeping.interval, False
 

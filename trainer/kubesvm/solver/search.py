@@ -22,7 +22,6 @@ from kubesvm.solver.roll import Answers, Errand, Roll, Stopwatch, call_roll
 from kubesvm.solver.round import Rounds
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.snapshot import Keeper
-from kubesvm.solver.summary import objective
 from kubesvm.solver.working_set import Kept, Margins, WorkingSet, assemble, places
 from kubesvm.telemetry.record import Progress, Telemetry
 
@@ -152,7 +151,7 @@ class Search:
         done = variables.column <= sent.max(initial=-1) if level.behind else slice(None)
         variables.base[done] = variables.beta[done]
         if not level.behind and math.isnan(self._state.objective):
-            totals = comm.total(np.array([objective(variables), np.count_nonzero(variables.beta)]))
+            totals = comm.total(np.array([variables.objective(), np.count_nonzero(variables.beta)]))
             self._state.objective, self._state.support = float(totals[0]), int(totals[1])
         return roll
 

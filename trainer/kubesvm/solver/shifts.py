@@ -70,7 +70,7 @@ def side_by_side(
     with _Crew(do, workers, telemetry.on_round is not None) as crew:
         while True:
             finished, posted = crew.collect()
-            for _, entry in exchange(posted, comm):
+            for entry in exchange(posted, comm):
                 stage.enter(entry)
             for rank, number in comm.concatenate(
                 np.array([[comm.rank, x] for x in finished], np.int64).reshape(-1, 2)
@@ -148,6 +148,7 @@ class _Crew:
     def drop(self, number: int) -> None:
         if number in self._held:
             self._dropped.add(number)
+            self._held[number].cancel()
 
     def wait(self, early: bool) -> None:
         """Sleep for a tick or, if `early`, until all batches have ended."""

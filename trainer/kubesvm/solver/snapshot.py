@@ -64,8 +64,11 @@ class Keeper:
 
     def save(self, news: News, top: Level, rounds: int, stop: bool) -> None:
         assert self._checkpointing
-        comm = self._comm
-        rows, (beta, base), sums = self.gather(*news[1][:, np.argsort(news[0])], everywhere=False)
+        comm, dual, facts = self._comm, self._merged.dual, news[1][:, np.argsort(news[0])]
+        # A warm start's gradient may be of a point outside the box, which merged variables cannot share out.
+        if comm.total(np.array(((facts[1] < dual.lower) | (facts[1] > dual.upper)).any())):
+            facts[1:] = 0
+        rows, (beta, base), sums = self.gather(*facts, everywhere=False)
         if comm.rank == 0:
             self._checkpointing.save(
                 Snapshot(rows, beta, base, sums, rounds, top.backend.arithmetic.precision)

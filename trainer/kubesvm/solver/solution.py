@@ -5,9 +5,12 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from kubesvm.arrays import Indices, Vector
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.model.dual import Dual
+from kubesvm.solver.assessment import assess
 
-Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit"]
+Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit", "no-margin"]
+"""The last is ν-SVC's, where the margin that its function is divided by is lost in the gap."""
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
 
@@ -20,9 +23,6 @@ class Solution:
     beta: Vector
     sums: Vector
     """K @ β, for each row of the whole data set."""
-    thresholds: Vector
-    """The multiplier of each equality: LIBSVM's ρ where there is one."""
-    objective: float
     gap: float
     """The largest violation of optimality that is left."""
     rounds: int
@@ -36,24 +36,34 @@ class Solution:
 
 
 class Solutions(NamedTuple):
-    """The `Solution` of each part of a dual."""
+    """The `Solution` of each part of a dual. From `thresholds` on, each field has a row for each."""
 
     beta: Vector
     sums: Vector
     thresholds: Vector
-    """A row for each part."""
-    figures: Vector
-    """A row for each part: its objective, gap, rounds, place in `ENDINGS`, and whether it is in float64."""
+    """The multiplier of each equality: LIBSVM's ρ where there is one."""
+    objectives: Vector
+    gaps: Vector
+    rounds: Vector
+    endings: Indices
+    """Places in `ENDINGS`."""
+    exact: Array
+    """Whether the sums are in float64."""
 
     @classmethod
-    def of(cls, one: Solution) -> "Solutions":
-        figures = one.objective, one.gap, one.rounds, ENDINGS.index(one.ending), one.precision == "float64"
-        return cls(one.beta, one.sums, one.thresholds[None], np.array([figures], np.float64))
+    def of(cls, dual: Dual, one: Solution) -> "Solutions":
+        found = assess(dual, one.beta, one.sums[dual.rows] + dual.linear)
+        facts = one.gap, float(one.rounds), ENDINGS.index(one.ending), one.precision == "float64"
+        return cls(one.beta, one.sums, found.thresholds, found.objectives, *(np.array([x]) for x in facts))
 
-    @property
-    def unfinished(self) -> Indices:
-        return self.figures[:, 3].nonzero()[0]
+    @classmethod
+    def at(cls, dual: Dual, beta: Vector, sums: Vector, tolerance: float, otherwise: Ending) -> "Solutions":
+        """Judge each part after one round in float64. Each variable has its own sum."""
+        found, ones = assess(dual, beta, sums + dual.linear), np.ones(dual.part_count)
+        endings = np.where(found.gaps < tolerance, ENDINGS.index("converged"), ENDINGS.index(otherwise))
+        return cls(beta, sums, found.thresholds, found.objectives, found.gaps, ones, endings, ones > 0)
 
-    @property
-    def exact(self) -> bool:
-        return bool(self.figures[:, 4].all())
+    def put(self, part: int, variables: slice, one: "Solutions") -> None:
+        self.beta[variables], self.sums[variables] = one.beta, one.sums
+        for field, value in zip(self[2:], one[2:], strict=True):
+            field[part] = value[0]

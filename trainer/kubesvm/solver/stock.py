@@ -61,8 +61,6 @@ class Stock:
 
     def whole(self) -> "Stock":
         """Return a stock of all rows on this rank alone. All ranks call this."""
-        if self.comm.size == 1:
-            return self
         route = Route.to_all(self.comm, len(self.shard.rows))
         shard = Shard(route.carry_matrix(self.shard.samples), route.carry(self.shard.rows))
         return Stock(shard, len(self.places), Communicator())

@@ -7,11 +7,11 @@ from kubesvm.solver.checkpointing import Snapshot
 from kubesvm.solver.solution import Solutions
 
 
-def warm_start(dual: Dual, last: Solutions, factor: float = 1.0) -> Snapshot:
+def warm_start(dual: Dual, last: Solutions, factor: float = 1.0, fresh: bool = False) -> Snapshot:
     """Return a feasible point near `factor` times the `last` one, whose kernel sums it takes over.
 
     The two problems have the same variables and kernel. Where a group's sum is off, the variables that gain
-    most by it make up the difference.
+    most by it make up the difference. With `fresh`, sums that carry float32's error are computed anew.
     """
     base, sums, equalities = factor * last.beta, factor * last.sums, dual.equalities
     beta = np.clip(base, dual.lower, dual.upper)
@@ -24,4 +24,6 @@ def warm_start(dual: Dual, last: Solutions, factor: float = 1.0) -> Snapshot:
         moved = beta[order]
         fill(moved, dual.lower[order], dual.upper[order], equalities[order], lack)
         beta[order] = moved
-    return Snapshot(dual.rows, beta, base, sums, 0, "float64" if last.exact else "float32")
+    if fresh and not last.exact.all():
+        base, sums = np.zeros_like(base), np.zeros_like(sums)
+    return Snapshot(dual.rows, beta, base, sums, 0, "float64" if last.exact.all() else "float32")

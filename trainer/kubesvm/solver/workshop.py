@@ -100,6 +100,7 @@ class Workshop:
         lone = len(batches) == 1 and len(batches[0].keys) == 1 and (self._done, until) == (0, 1)
         batches = [batch for batch in batches if any(key not in stage.results for key in batch.keys)]
         if not batches:
+            self._done = until
             return stage.results
         workers, stock, budget, open_device = self._staff(batches, kernel)
         shelves = None
@@ -124,9 +125,19 @@ class Workshop:
                 return Checkpointing(save, keeping.interval, desk.stop_wanted, stage.begun.get(key))
 
             wanted = [key for key in batches[number].keys if key not in stage.results]
+            if not wanted:  # a faster rank has done it meanwhile
+                return
             with open_device(self._threads // workers) as device:
                 worker = Worker(
-                    stock, device, budget, settings, desk.telemetry, deadline, checkpointing, shelves
+                    stock,
+                    device,
+                    budget,
+                    settings,
+                    desk.telemetry,
+                    deadline,
+                    checkpointing,
+                    stage.results.get,
+                    shelves,
                 )
                 for key, result in batches[number].work(worker, wanted):
                     desk.post(Entry(Kind.CUT_SHORT if worker.cut_short else Kind.DONE, key, result))
