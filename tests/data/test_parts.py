@@ -84,7 +84,6 @@ def test_readers_together_hold_what_one_would(sets, kind, weights, impute):
         assert type(part.data.samples) is type(whole.data.samples)
         assert_array_equal(dense(part.data.samples), dense(whole.data.samples)[part.rows])
         assert_array_equal(part.data.groups, whole.data.groups[part.rows])
-        assert_array_equal(part.all_labels, whole.all_labels)
         assert part.data.labels.sum() == pytest.approx(200 * weight / sum(weights), abs=10)
 
 

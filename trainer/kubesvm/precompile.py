@@ -48,7 +48,7 @@ def exercise() -> list[list[Any]]:
     """Take every compiled path, and return each compiled function's signatures."""
     data = read_svmlight(io.StringIO("1 1:1\n"), "example")
     for each in data, replace(data, samples=np.ones((1, 1))):
-        fingerprint(Part(each, np.arange(1), 1, np.ones(2), Schema()), ALONE)
+        fingerprint(Part(each, np.arange(1), 1, Schema()), ALONE)
     find_records(b"1,2\n", ",")
     print_rows(np.ones((1, 1)), 6)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)

@@ -33,8 +33,6 @@ class Part:
     rows: Indices
     """Where each sample stands in the whole data, ascending."""
     total_rows: int
-    all_labels: Vector
-    """The whole data's first label, and then each label that occurs in it."""
     schema: Schema
     """For test data, the one that it was read by, with any new words of its labels added at the end."""
 
@@ -42,11 +40,13 @@ class Part:
 def numbered_part(
     data: Dataset, rows: Indices, total_rows: int, all_labels: Vector, schema: Schema | None
 ) -> Part:
-    """Return a part of data whose features have no names, and whose labels are numbers."""
+    """Return a part of data whose features have no names, and whose labels are numbers.
+
+    If the schema has words, `all_labels` must hold each label of the whole data, so that readers agree.
+    """
     schema = schema or Schema(data.first_index, width=data.samples.shape[1])
     schema, labels = adopt_numbers(schema, np.append(all_labels, data.labels))
-    all_labels, own = np.split(labels, [len(all_labels)])
-    return Part(replace(data, labels=own), rows, total_rows, all_labels, schema)
+    return Part(replace(data, labels=labels[len(all_labels) :]), rows, total_rows, schema)
 
 
 class Source(ABC):

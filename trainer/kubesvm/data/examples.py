@@ -32,5 +32,4 @@ class Example(Source):
     def read(self, shares: Vector, peers: Peers) -> Part:
         rows = deal(len(self._labels), shares, peers.rank)
         data = Dataset(self._samples[rows], self._labels[rows], first_index=1)
-        all_labels = np.append(self._labels[0], np.unique(self._labels))
-        return numbered_part(data, rows, len(self._labels), all_labels, self._schema)
+        return numbered_part(data, rows, len(self._labels), np.unique(self._labels), self._schema)

@@ -17,11 +17,8 @@ class Kept:
         self.rows, self.cells, self.labels, self.weights, self.groups = (deque[Array]() for _ in range(5))
         self._columns: Indices = np.empty(0, np.int64)
         self._whole_columns: list[Array] = []
-        self._first_labels: list[float] = []
-        self._distinct_labels: list[Vector] = []
 
     def add(self, rows: Rows, start: int) -> None:
-        assert rows.labels is not None
         own = deal_stream(start, len(rows.cells), self._shares, self._rank)
         self.rows.append(start + own)
         self.cells.append(rows.cells if len(own) == len(rows.cells) else rows.cells[own])
@@ -32,14 +29,9 @@ class Kept:
         ):
             if values is not None:
                 kept.append(values[own])
-        self._first_labels.append(rows.labels[0])
-        self._distinct_labels.append(np.unique(rows.labels))
         if self._for_medians:
             self._columns = deal(rows.cells.shape[1], self._shares, self._rank)
             self._whole_columns.append(rows.cells.T[self._columns])
-
-    def all_labels(self) -> Vector:
-        return np.append(self._first_labels[0], np.unique(np.concatenate(self._distinct_labels)))
 
     def medians(self) -> dict[int, float]:
         medians = {}

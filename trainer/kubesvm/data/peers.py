@@ -1,6 +1,6 @@
 """What the readers of one data set know of each other."""
 
-import pickle
+import json
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class Peers:
-    """A reader that is alone. `job.conference` overrides this for several."""
+    """A reader that is alone. `parallel.peers` overrides this for several."""
 
     rank = 0
 
@@ -25,13 +25,15 @@ ALONE = Peers()
 
 
 def tell(peers: Peers, report: T) -> list[T]:
-    """Return every reader's report, in rank order. Pickles pass only between the ranks of one job."""
-    [messages] = peers.gather(np.frombuffer(pickle.dumps(report), np.uint8))
-    reports = [pickle.loads(message.tobytes()) for message in messages]
-    for rank, other in enumerate(reports):
-        if type(other) is not type(reports[0]):
+    """Return every reader's report, in rank order. It is a dataclass of what JSON can hold."""
+    kind = type(report)
+    text = json.dumps([f"{kind.__module__}.{kind.__name__}", vars(report)])
+    [messages] = peers.gather(np.frombuffer(text.encode(), np.uint8))
+    kinds, reports = zip(*(json.loads(message.tobytes()) for message in messages), strict=True)
+    for rank, other in enumerate(kinds):
+        if other != kinds[0]:
             raise InputError(f"rank {rank} does not find the same kind of data as rank 0")
-    return reports
+    return [kind(**fields) for fields in reports]
 
 
 def check_same(names: list[str], signatures: list[list[int]]) -> None:

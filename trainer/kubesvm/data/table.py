@@ -29,8 +29,8 @@ class _Report:
     rows: int = 0
     checksum: int = 0
     cause: str = ""
-    medians: dict[int, float] = field(default_factory=dict)
-    """Those of the columns that were dealt to it."""
+    medians: list[tuple[int, float]] = field(default_factory=list)
+    """Each column that was dealt to it, with its median."""
 
 
 class Table(Source):
@@ -63,14 +63,14 @@ class Table(Source):
                 own.rows += len(rows.cells)
                 if len(shares) > 1:
                     own.checksum = _checksum(rows, own.checksum)
-            own.medians = kept.medians()
+            own.medians = list(kept.medians().items())
         except InputError as error:
             own.cause = str(error)
         reports = tell(peers, own)
         for rank in [rank for rank, report in enumerate(reports) if report.cause][:1]:
             raise blame(rank, [report.cause for report in reports])
         check_same([each.name for each in reports], [[each.rows, each.checksum] for each in reports])
-        medians = sorted(pair for report in reports for pair in report.medians.items())
+        medians = sorted(pair for report in reports for pair in report.medians)
         return self._part(kept, own.rows, np.array([median for _, median in medians]) if medians else None)
 
     def close(self) -> None:
@@ -88,21 +88,19 @@ class Table(Source):
             raise InputError(f"{self._name} holds no samples")
 
     def _part(self, kept: Kept, total_rows: int, medians: Vector | None) -> Part:
-        coder, cells, all_labels = self._coder, joined(kept.cells), kept.all_labels()
-        labels = joined(kept.labels)
+        coder, cells, labels = self._coder, joined(kept.cells), joined(kept.labels)
         columns: tuple[Column, ...]
         if isinstance(coder, Settler):
             schema, columns = coder.finish(self._name, medians)
             coder.recode(cells)
-            labels, all_labels = coder.recode_labels(labels), coder.recode_labels(all_labels)
+            labels = coder.recode_labels(labels)
         else:
             assert coder
             schema, columns = coder.schema, coder.columns
         weights = joined(kept.weights) if kept.weights else None
         groups = joined(kept.groups).astype(np.int64) if kept.groups else None
         data = Dataset(expand(cells, columns), labels, schema.first_index, weights, groups)
-        all_labels[1:].sort()
-        return Part(data, joined(kept.rows), total_rows, all_labels, schema)
+        return Part(data, joined(kept.rows), total_rows, schema)
 
 
 def _checksum(rows: Rows, checksum: int) -> int:

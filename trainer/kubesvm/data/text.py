@@ -31,9 +31,16 @@ class _Report:
     fault: tuple[int, int, int] | None = None
     """If one stopped it: the part, the start of the block, and the lines before it there or `_UNKNOWN`."""
     cause: str = ""
-    extent: Indices = field(default_factory=lambda: np.empty(0, np.int64))
-    labels: Vector = field(default_factory=lambda: np.empty(0))
-    """Its first label, and then each of them."""
+    extent: list[int] = field(default_factory=list)
+    labels: list[float] = field(default_factory=list)
+    """Those that it has met, if they are to become words."""
+
+
+@dataclass
+class _Glance:
+    name: str
+    signature: list[int]
+    rows: int | None
 
 
 class Text(Source):
@@ -51,26 +58,25 @@ class Text(Source):
         size = content.likely_size()
         estimate = round(rows * size / len(text)) * len(self._parts) if rows and size else None
         signature = [len(self._parts), zlib.crc32(text), *(content.signature() if content.size else [])]
-        reports = tell(peers, (self._name, signature, estimate))
-        check_same([report[0] for report in reports], [report[1] for report in reports])
-        return Survey(parser.dataset(parser.extent()).samples, reports[0][2])
+        reports = tell(peers, _Glance(self._name, signature, estimate))
+        check_same([report.name for report in reports], [report.signature for report in reports])
+        return Survey(parser.dataset(parser.extent()).samples, reports[0].rows)
 
     def read(self, shares: Vector, peers: Peers) -> Part:
         parser = self._parser()
         own = self._parse(parser, shares, peers.rank) if shares[peers.rank] else _Report(self._name)
         self.close()
         reports = tell(peers, own)
-        blocks = np.sort(np.array([block for report in reports for block in report.blocks], _BLOCK))
+        blocks = np.sort(np.array([tuple(block) for report in reports for block in report.blocks], _BLOCK))
         self._check(reports, blocks)
         blocks = blocks[blocks["rows"] > 0]
         if not len(blocks):
             raise InputError(f"{self._name} holds no samples")
-        labels = np.unique(np.concatenate([report.labels for report in reports]))
         return numbered_part(
-            parser.dataset(np.concatenate([report.extent for report in reports])),
+            parser.dataset(np.array([x for report in reports for x in report.extent], np.int64)),
             _row_numbers(blocks, peers.rank),
             int(blocks["rows"].sum()),
-            np.append(reports[blocks["rank"][0]].labels[0], labels),
+            np.unique([label for report in reports for label in report.labels]),
             self._schema,
         )
 
@@ -103,7 +109,9 @@ class Text(Source):
             own.fault, own.cause = (part, start, fault.lines_before), fault.cause
         except InputError as error:
             own.fault, own.cause = (part, start, _UNKNOWN), str(error)
-        own.extent, own.labels = parser.extent(), np.append(parser.labels()[:1], np.unique(parser.labels()))
+        own.extent = parser.extent().tolist()
+        if self._schema and self._schema.words:
+            own.labels = np.unique(parser.labels()).tolist()
         return own
 
     def _check(self, reports: list[_Report], blocks: Array) -> None:

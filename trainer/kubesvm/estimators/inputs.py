@@ -38,6 +38,7 @@ def canonical(samples: Matrix) -> Matrix:
     return samples
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def variance(samples: Matrix) -> float:
     """Return the variance of all entries, in float64 and in one pass over blocks that stay in the cache."""
     count = samples.shape[0] * samples.shape[1]
