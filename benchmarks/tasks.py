@@ -11,6 +11,7 @@ from multiprocessing import get_context
 
 import numpy as np
 import scipy.sparse
+from joblib.externals.loky import get_reusable_executor
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import scale
@@ -50,7 +51,7 @@ CASES = {
     "fashion-10": Case(fashion_10, "SVC", {"C": 10, "gamma": 0.02}),
     "housing": Case(housing, "SVR", {"C": 10, "gamma": 0.5, "epsilon": 0.1}),
     "grid": Case(
-        partial(published_split, "a6a"), "SVC", {}, {"C": [0.25, 1, 4, 16], "gamma": [0.01, 0.04, 0.16]}
+        lambda: libsvm_set("a6a") * 2, "SVC", {}, {"C": [0.25, 1, 4, 16], "gamma": [0.01, 0.04, 0.16]}
     ),
     "adult": Case(partial(published_split, "a9a"), "SVC", {"C": 5, "gamma": 1 / 123}, peers=("intelex",)),
     "ijcnn1": Case(partial(published_split, "ijcnn1"), "SVC", {"C": 32, "gamma": 2}, peers=("intelex",)),
@@ -119,6 +120,7 @@ def measure(program, name):
             fits.append(_best_time(partial(model.fit, samples, y)))
             predictions.append(_best_time(partial(model.predict, test))[0] if case.grid is None else np.nan)
             score = model.best_score_ if case.grid else model.score(test, y_test)
+    get_reusable_executor().shutdown()  # or a search's idle processes would hold this one up
     seconds, model = min(fits, key=lambda fit: fit[0])
     X = X.toarray() if scipy.sparse.issparse(X) else X
     return seconds, min(predictions), _objective(getattr(model, "best_estimator_", model), X, y), score

@@ -159,14 +159,22 @@ class Search:
         if len(questions) > 1 or questions.by_pairs:
             cycles = cost * min(1 + workshop.stock.shard.samples.shape[1] / 16, _DEAREST_CYCLES)
             most_solves = max(1, min(_MOST_FINDINGS, int(_MOST_CYCLES / cycles)))
-        for kernel, ladder in self.ladders:
+        # A larger γ leaves more variables free, and takes longer. What is slow must not come last.
+        for kernel, ladder in sorted(self.ladders, key=lambda pair: -pair[0].gamma):
             runs = np.array_split(ladder, math.ceil(len(ladder) / most_solves))
             together = max(1, most_solves // len(runs[0])) if self._scale == "none" else 1
             wanted = min(self.count, max(parts, math.ceil(self.count / together)))
             fold_sets = np.array_split(np.arange(self.count), wanted)
             for folds, cells in itertools.product(fold_sets, runs):
                 keys = (folds[:, None] + self.count * cells).ravel().tolist()
-                batches.append(Batch(keys, questions.largest, cost * len(keys), partial(self._work, kernel)))
+                batches.append(
+                    Batch(
+                        keys,
+                        questions.largest,
+                        cost * len(cells) * self.count / wanted,
+                        partial(self._work, kernel),
+                    )
+                )
         return batches
 
     def _work(self, kernel: Kernel, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:

@@ -32,7 +32,7 @@ from kubesvm.solver.snapshot import Keeper
 from kubesvm.solver.solution import Ending, Solution
 from kubesvm.solver.store import Store
 from kubesvm.solver.summary import summarise
-from kubesvm.solver.twins import first_equal, merge_twins, unite_twins
+from kubesvm.solver.twins import Merged, first_equal, merge_twins, unite_twins
 from kubesvm.solver.working_set import Margins
 from kubesvm.telemetry.record import Telemetry
 
@@ -80,11 +80,12 @@ class Loop:
     comm: Communicator
     telemetry: Telemetry
     _backend: Backend | None = field(default=None, init=False)
+    _merged: Merged | None = field(default=None, init=False)
 
     def solve(self, dual: Dual, settings: Settings, checkpointing: Checkpointing | None) -> Solution:
         comm, engine, telemetry, samples = self.comm, self.engine, self.telemetry, self.rows.samples
         telemetry.dear_kernel, telemetry.device = engine.profile.dear, engine.device.name
-        merged = merge_twins(dual, self.first)
+        merged = self._merged = merge_twins(dual, self.first, self._merged)
         own = dual.group_count, len(self.ids), len(merged.dual.linear), self.budget.store_rows
         groups, held, counts, stores = comm.stack(np.array(own)).astype(np.int64).T
         group_count, rows_in_all = int(groups.max()), int(held.sum())

@@ -105,17 +105,24 @@ def _scrambled(keys: Vector) -> Indices:
     return ((bits ^ (bits >> np.uint64(32))) * _MIXER >> np.uint64(32)).astype(np.int64)
 
 
-def merge_twins(dual: Dual, first: Indices) -> Merged:
-    """`first` is as `first_equal` gives it."""
+def merge_twins(dual: Dual, first: Indices, last: Merged | None = None) -> Merged:
+    """`first` is as `first_equal` gives it. The `last` merging of the same rows may save the sorting."""
     distinct = np.flatnonzero(first == np.arange(len(first)))
     if len(distinct) == len(first):
         return Merged(dual, distinct, dual, np.arange(len(dual.linear)))
-    keys = np.array([dual.linear, dual.groups, np.searchsorted(distinct, first)[dual.rows]])
-    order = np.lexsort(keys)
-    leads = np.concatenate([[True], (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)])
-    into = np.empty_like(order)
-    into[order] = np.cumsum(leads) - 1
-    linear, groups, rows = keys[:, order[leads]]
+    if (
+        last
+        and np.array_equal(last.original.linear, dual.linear)
+        and np.array_equal(last.original.groups, dual.groups)
+    ):
+        into, linear, groups, rows = last.into, last.dual.linear, last.dual.groups, last.dual.rows
+    else:
+        keys = np.array([dual.linear, dual.groups, np.searchsorted(distinct, first)[dual.rows]])
+        order = np.lexsort(keys)
+        leads = np.concatenate([[True], (keys[:, order[1:]] != keys[:, order[:-1]]).any(axis=0)])
+        into = np.empty_like(order)
+        into[order] = np.cumsum(leads) - 1
+        linear, groups, rows = keys[:, order[leads]]
     lower, upper, start = (np.bincount(into, x) for x in (dual.lower, dual.upper, dual.start))
     return Merged(Dual(linear, lower, upper, rows, groups, start), distinct, dual, into)
 

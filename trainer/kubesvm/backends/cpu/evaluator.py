@@ -80,7 +80,7 @@ class CpuEvaluator:
         if table is None or slots is None:
             table, slots = self._nothing, np.full(len(rows), -1)
         if isinstance(rows.samples, Sparse):  # in order of length, each row's loop is predicted
-            order = np.argsort(rows.samples.lengths(rows.index), kind="stable")
+            order = rows.samples.lengths(rows.index).astype(np.uint16).argsort(kind="stable")  # a radix sort
             rows, weights, slots = rows[order], weights[order], slots[order]
         has_rare = not columns.divisible
         step = min(_ROWS_A_SWEEP, self._fitting(size if has_rare else columns.packed.width, GROUP))

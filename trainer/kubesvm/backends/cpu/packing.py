@@ -139,20 +139,27 @@ def _split_rows(csr: tuple[Indices, Array, Vector], index: Indices, out: Packed)
     starts, features, values = pointer(csr[0]), pointer(csr[1]), pointer(csr[2])
     common_places, common_values = pointer(out.common.places), pointer(out.common.values)
     rare_places, rare_values = pointer(out.rare.places), pointer(out.rare.values)
-    common = rare = 0
+    common, rare, width = 0, 0, out.width
     for i in range(len(index)):
         prefetch(starts + index[min(i + 16, len(index) - 1)])
         ahead = starts[index[min(i + 8, len(index) - 1)]]
         for line in range(3):
             prefetch(features + (ahead + 16 * line))
             prefetch(values + (ahead + 8 * line))
-        for k in range(starts[index[i]], starts[index[i] + 1]):
+        first, last, highest = starts[index[i]], starts[index[i] + 1], -1
+        for k in range(first, last):
+            highest = max(highest, features[k])
+        if highest < width:  # a plain copy, which is vectorised
+            for k in range(last - first):
+                common_places[common + k], common_values[common + k] = features[first + k], values[first + k]
+            common, first = common + last - first, last
+        for k in range(first, last):
             feature, value = features[k], values[k]
             # Write to both lists and keep one: which it is cannot be predicted.
             common_places[common], common_values[common] = feature, value
-            rare_places[rare], rare_values[rare] = feature - out.width, value
-            common += feature < out.width
-            rare += feature >= out.width
+            rare_places[rare], rare_values[rare] = feature - width, value
+            common += feature < width
+            rare += feature >= width
         out.common.starts[i + 1], out.rare.starts[i + 1] = common, rare
 
 
