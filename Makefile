@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster test-gpu bench bench-ranks bench-gpu bench-cluster
+.PHONY: run test test-cluster test-gpu bench bench-tasks bench-ranks bench-gpu bench-cluster
 
 run: .venv/installed
 	$(BIN)/kubesvm run examples/digits.yaml
@@ -20,9 +20,11 @@ test-cluster: .venv/installed
 test-gpu: .venv/cuda
 	KUBESVM_NEED_GPU=1 $(BIN)/pytest tests/cuda -m card
 
-bench: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[bench]'
+bench: .venv/bench
 	$(BIN)/python -m benchmarks $(CASES)
+
+bench-tasks: .venv/bench
+	$(BIN)/python -m benchmarks.tasks $(CASES)
 
 bench-ranks: .venv/installed
 	$(BIN)/python -m benchmarks.ranks $(CASES)
@@ -33,6 +35,10 @@ bench-gpu: .venv/cuda
 bench-cluster: .venv/installed
 	tests/cluster/install.sh
 	$(BIN)/python -m benchmarks.cluster
+
+.venv/bench: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	touch $@
 
 .venv/cuda: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[cuda]'

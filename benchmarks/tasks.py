@@ -136,6 +136,7 @@ def run_case(name, peers):
     print(_ROW.format("program", "fit s", "ratio", "predict s", "ratio", "objective", "score"))
     for program, (fit, predict, objective, score) in results.items():
         times = f"{fit:.2f}", f"{fastest[0] / fit:.1f}x", f"{predict:.3f}", f"{fastest[1] / predict:.1f}x"
+        times = times if CASES[name].grid is None else (*times[:2], "", "")
         print(_ROW.format(program, *times, f"{objective:.3f}", f"{score:.4f}"), flush=True)
 
 

@@ -217,12 +217,25 @@ def test_a_class_of_one_row_can_be_calibrated(task):
     assert_allclose(found.sum(axis=1), 1)
 
 
+@pytest.mark.parametrize("task", [TASKS["c-svc"], TASKS["nu-svc"]], ids=["c", "nu"])
+@pytest.mark.parametrize("rows", [200, 600])
+def test_classes_with_no_weight_are_left_out(task, rows):
+    X, y = data(task, rows, classes=5)
+    kept = np.isin(y, [1, 2])
+    model = train(with_probability(task), X, y, weights=1.0 * kept, tolerance=1e-6).model
+    assert model.converged
+    assert_array_equal(Predictor(model).apply(predictions, X), peer(task).fit(X[kept], y[kept]).predict(X))
+    assert Predictor(model).apply(probabilities, X)[:, [0, 3, 4]].max() < 0.1
+
+
 def test_what_cannot_be_posed_is_named():
     X, y = data(Task(), 100, classes=2)
     y[:10] = 2
     with pytest.raises(InputError, match=r"nu is infeasible: \d against 2 allows at most 0.3"):
         train(replace(TASKS["nu-svc"], nu=0.5), X, y)
     with pytest.raises(InputError, match="every sample of class 2 has zero weight"):
-        train(Task(), X, y, weights=1.0 * (y != 2))
+        train(Task(multiclass="rest"), X, y, weights=1.0 * (y != 2))
+    with pytest.raises(InputError, match="every sample of class 1 has zero weight"):
+        train(Task(), X, y, weights=1.0 * (y == 0))
     with pytest.raises(InputError, match="every sample has zero weight"):
         train(TASKS["nu-svr"], X, 1.0 * y, weights=np.zeros(100))

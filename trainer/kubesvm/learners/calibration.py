@@ -20,8 +20,8 @@ FOLDS = 5
 _LEAST = 1e-7
 
 
-def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices) -> Array:
-    """Return a row for each of the functions that `parts` numbers, ascending.
+def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices, count: int) -> Array:
+    """Return a row for each of so many functions, which `parts` numbers, ascending.
 
     `values` are on rows that their function was not trained on; for one class, on those that it was.
     """
@@ -30,7 +30,7 @@ def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices) -
     if task in REGRESSORS:
         errors = np.abs(values - targets)
         return np.array([[errors[errors <= 5 * math.sqrt(2) * errors.mean()].mean()]])
-    starts, positive = parts.searchsorted(np.arange(parts[-1] + 2)).tolist(), targets > 0
+    starts, positive = parts.searchsorted(np.arange(count + 1)).tolist(), targets > 0
     return np.array([_fit_sigmoid(values[a:b], positive[a:b]) for a, b in pairwise(starts)])
 
 

@@ -74,8 +74,8 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         else:
             first_key = 2 * count + FOLDS * number
             values = yield from _unseen_values(task, question, weights, bench, solved, worker, first_key)
-        used = weights > 0
-        found = calibrate(task.type, values[used], question.targets[used], dual.parts[: len(used)][used])
+        used = weights.nonzero()[0]
+        found = calibrate(task.type, values[used], question.targets[used], dual.parts[used], dual.part_count)
         yield count + number, np.column_stack([question.functions, found]).ravel()
 
     batches = [

@@ -60,7 +60,7 @@ def lost_classes(folds: Indices, truth: Truth) -> list[str]:
         f"fold {fold + 1} holds every sample of class {truth.names[label]}, so it is trained without it"
         for fold, label in np.argwhere(lost).tolist()
     ]
-    if (left := classes - lost.sum(axis=1)).min() < 2:
+    if (left := np.count_nonzero(held.sum(axis=0)) - lost.sum(axis=1)).min() < 2:
         note = notes[lost[: left.argmin()].sum()]
         raise InputError(f"{note}, and training needs two; add samples, or use other folds")
     return notes

@@ -104,13 +104,15 @@ class Questions:
             return "the weights are so large that their sum overflows"
         if not totals.any():
             return "every sample has zero weight"
-        if not totals.all():
+        # Pairs can do without a class, as a bootstrap sample may have to. It then wins no vote.
+        if not totals.all() and not (self.by_pairs and np.count_nonzero(totals) > 1):
             name = truth.names[int(totals.argmin())]
             return f"every sample of class {name} has zero weight, and training needs each class"
         if task.type != "nu-svc":
             return None
         own, other = totals[first], totals.sum() - totals[first] if second is None else totals[second]
-        most = 2 * np.minimum(own, other) / (own + other)
+        smaller = np.minimum(own, other)
+        most = np.divide(2 * smaller, own + other, out=np.ones(len(own)), where=smaller > 0)
         if task.nu <= most[worst := most.argmin()]:
             return None
         against = "the rest" if second is None else truth.names[second[worst]]
