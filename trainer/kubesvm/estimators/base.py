@@ -164,7 +164,7 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         if callable(self.kernel):
             given = Precomputed.of(kernel_values(self.kernel(X, X), rows, rows, "the kernel's result"))
         elif self.kernel == "precomputed":
-            given = Precomputed.of(kernel_values(X, rows, rows, "a precomputed kernel"))
+            given = Precomputed.of(kernel_values(X, rows, rows, "a precomputed kernel", checked=True))
         else:
             return X, None, truth
         return given.samples(), given, truth

@@ -55,9 +55,11 @@ def variance(samples: Matrix) -> float:
     return float(max(squares / count - (total / count) ** 2, 0.0))
 
 
-def kernel_values(given: Any, rows: int, columns: int, source: str) -> Array:
+def kernel_values(given: Any, rows: int, columns: int, source: str, checked: bool = False) -> Array:
     """Return a matrix of kernel values that has a column for each training sample, as a dense array."""
-    values: Array = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
+    values: Array = given
+    if not checked:
+        values = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
     if values.shape != (rows, columns):
         raise InputError(
             f"{source} should be {rows} by {columns}, with a column for each training sample, "

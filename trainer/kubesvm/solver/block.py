@@ -21,7 +21,7 @@ from kubesvm.solver.settings import MAX_WORKING_SET, Settings
 from kubesvm.solver.solution import Solution
 from kubesvm.telemetry.record import Progress, Telemetry
 
-_CYCLES = 1.2e7  # the most that a block may cost for one solve
+_CYCLES, _STORING_CYCLES = 4e7, 3  # the most that a block may cost for one solve; what keeping an entry adds
 _EXACT_CYCLES = 2e5  # so few do not repay a second arithmetic
 _SMALL_BYTES = 4 * 2**20  # what a working set's block takes anyway
 _ROUNDS, _FEW = 40, 128
@@ -33,7 +33,7 @@ def fits_block(variables: int, solves: int, profile: Profile, settings: Settings
     return (
         not settings.steered
         and variables <= MAX_WORKING_SET
-        and variables**2 * profile.entry_cycles <= _CYCLES * solves**0.5
+        and variables**2 * (profile.entry_cycles + _STORING_CYCLES) <= _CYCLES * solves**0.5
         and variables**2 * 8 <= max(memory, _SMALL_BYTES)
     )
 
