@@ -28,6 +28,7 @@ ROWS_A_MESSAGE = 1008
 
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
+_MOST_STAYING, _FEW_SETS = 0.6, 6
 _MESSAGES, _MESSAGE_SECONDS = 3, 3e-4  # in a round, and what making them costs
 # A projection's iterations; seconds saved on a shared byte, and spent to deal it; seconds to share a product.
 _ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 120, 1e-11, 1e-10, 4.5e-5
@@ -38,10 +39,17 @@ class Policy:
     method: Method
     size: int
     entering: int
+    most_staying: int
     pairs: int
     iterations: int
     round_limit: int
     profile: Profile
+
+    def staying(self, free: int, live: int) -> int:
+        """Return how many of a working set stay. Where few are `live`, dropping `free` ones zigzags."""
+        return max(
+            self.size - self.entering, min(free, self.most_staying) if live <= _FEW_SETS * self.size else 0
+        )
 
     def spreads_block(self, links: Links) -> bool:
         """Whether each rank should supply its columns of a block, from its cache where it can."""
@@ -80,6 +88,9 @@ def choose_policy(settings: Settings, profile: Profile, count: int, group_count:
         method,
         size,
         entering=min(size, max(fewest, settings.entering or size // 2)),
+        most_staying=0
+        if settings.entering or profile.dear
+        else min(int(_MOST_STAYING * size), size - fewest),
         pairs=max(2000, 20 * size) if method == "smo" else max(fewest, size // 3),
         iterations=200,
         # Far past what a well-scaled problem needs, so that a hopeless one still ends.

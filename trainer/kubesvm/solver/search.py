@@ -114,7 +114,7 @@ class Search:
                 state.stopped = "round-limit"
             elif (beta == chosen.table.beta).all():
                 state.stopped = "stalled"
-            kept = chosen.keep(beta, policy.size - policy.entering)
+            kept = chosen.keep(beta, policy.staying(chosen.free(beta), live))
 
     def _select(
         self, level: Level, crew: Crew, rounds: Rounds, kept: Kept, held: Indices

@@ -79,6 +79,9 @@ class WorkingSet:
     """Which of its variables those are."""
     margins: Margins
 
+    def free(self, beta: Vector) -> int:
+        return int(np.count_nonzero((self.table.lower < beta) & (beta < self.table.upper)))
+
     def keep(self, beta: Vector, count: int) -> Kept:
         """Choose `count` to stay, given their new values: free variables first, and then the newest."""
         table, stays, counts = self.table, np.empty(len(beta), bool), np.zeros(len(self.counts), np.int64)
