@@ -38,10 +38,8 @@ class Queue:
     def deal(self, wanted: Vector, idle: Vector) -> list[list[int]]:
         """Return each rank's new pieces, given how many it wants, and whether it has a free worker."""
         dealt: list[list[int]] = [[] for _ in wanted]
-        for turn in range(int(wanted.max())):
-            for rank in np.flatnonzero(wanted > turn).tolist():
-                if not self._waiting:
-                    break
+        for turn in range(min(int(wanted.max()), len(self._waiting))):
+            for rank in np.flatnonzero(wanted > turn)[: len(self._waiting)].tolist():
                 dealt[rank].append(self._waiting.popleft())
                 self._holders[dealt[rank][-1]] = [rank]
         for rank in np.flatnonzero(idle).tolist():

@@ -72,9 +72,8 @@ def side_by_side(
             finished, posted = crew.collect()
             for entry in exchange(posted, comm):
                 stage.enter(entry)
-            for rank, number in comm.concatenate(
-                np.array([[comm.rank, x] for x in finished], np.int64).reshape(-1, 2)
-            ).tolist():
+            endings = np.array([[comm.rank, number] for number in finished], np.int64).reshape(-1, 2)
+            for rank, number in comm.concatenate(endings).tolist():
                 queue.finish(number, rank)
                 crew.drop(number)
             telemetry.follow(before, crew.records)
