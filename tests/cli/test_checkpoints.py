@@ -107,16 +107,16 @@ def test_a_job_that_is_cut_down_again_and_again_reaches_the_same_optimum(start, 
 
 
 MANY = {
-    "eight classes": (8, {}, 28, 1),
-    "a search": (2, {"tune": {"folds": 3, "c": [1, 4], "gamma": [1, 2, 4, 8, 16, 32]}}, 37, 2),
+    "eight classes": (8, {}, 28),
+    "a search": (2, {"tune": {"folds": 3, "c": [1, 4], "gamma": [1, 2, 4, 8, 16, 32]}}, 37),
 }
 
 
-@pytest.mark.parametrize(("classes", "spec", "solves", "each"), MANY.values(), ids=MANY)
+@pytest.mark.parametrize(("classes", "spec", "solves"), MANY.values(), ids=MANY)
 def test_finished_problems_are_not_solved_again_on_other_ranks(
-    start, command, here, monkeypatch, classes, spec, solves, each
+    start, command, here, monkeypatch, classes, spec, solves
 ):
-    """A problem of a search is one kernel on one fold, and takes a solve for each C."""
+    """A problem of a search is one cell on one fold."""
     points = np.random.default_rng(0).random((125 * classes, 2))  # too many for pairs to be bundled
     Path("data").write_text("".join(f"{int(classes * a)} 1:{a} 2:{b}\n" for a, b in points))
     solver = {"workingSet": 16, "tolerance": 1e-5, "threads": 1}
@@ -129,7 +129,7 @@ def test_finished_problems_are_not_solved_again_on_other_ranks(
     calls, solve = [], Bench.solve
     monkeypatch.setattr(Bench, "solve", lambda *a, **k: calls.append(1) or solve(*a, **k))
     assert f"Resuming at {finished} finished problem" in here("run", job).err
-    assert 0 < len(calls) == solves - each * finished < solves
+    assert 0 < len(calls) == solves - finished < solves
     report, unbroken = read_json("o/report.json"), read_json("unbroken/report.json")
     assert (report["resumedProblems"], report.get("tune")) == (finished, unbroken.get("tune"))
     assert report["objective"] == pytest.approx(unbroken["objective"], rel=1e-6)

@@ -84,13 +84,12 @@ def choose_policy(settings: Settings, profile: Profile, count: int, group_count:
     fewest = 2 * group_count  # a pair from each group
     automatic = max(_DEAR_SIZE if profile.dear else _CHEAP_SIZE, settings.entering or 0)
     size = max(fewest, settings.working_set or automatic)
+    adapts = not (settings.working_set or settings.entering or profile.dear)
     return Policy(
         method,
         size,
         entering=min(size, max(fewest, settings.entering or size // 2)),
-        most_staying=0
-        if settings.entering or profile.dear
-        else min(int(_MOST_STAYING * size), size - fewest),
+        most_staying=int(_MOST_STAYING * size) if adapts else 0,
         pairs=max(2000, 20 * size) if method == "smo" else max(fewest, size // 3),
         iterations=200,
         # Far past what a well-scaled problem needs, so that a hopeless one still ends.
