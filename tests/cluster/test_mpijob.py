@@ -27,8 +27,6 @@ def test_an_mpijob_trains_over_ssh_as_any_user_and_survives_a_deleted_worker(ten
     assert status["result"]["objective"] == optimum
     eventually(lambda: [rank["threads"] for rank in tenant.status(name)["ranks"]] == [2, 2, 2])
     assert len({rank["host"] for rank in tenant.report()["ranks"]}) == 3
-    # A worker of the first attempt may still be there, with a login of its own.
-    last = sorted(client.get("pods", WORKERS), key=lambda pod: pod["metadata"]["creationTimestamp"])[-2:]
-    logs = "".join(client.kubectl("logs", pod["metadata"]["name"]) for pod in last)
-    assert len(re.findall("Accepted publickey", logs)) == 2
-    assert (len(client.get("mpijobs")), len(client.get("pods"))) == (1, 3)
+    # The first attempt's pods go once the garbage collector has learnt of the new CRD, which takes it 30 s.
+    eventually(lambda: (len(client.get("mpijobs")), len(client.get("pods"))) == (1, 3))
+    assert len(re.findall("Accepted publickey", client.kubectl("logs", WORKERS, "--tail=-1"))) == 2
