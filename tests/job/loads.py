@@ -11,9 +11,9 @@ import numpy as np
 from kubesvm.job import problem
 from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.failure import Failure
-from kubesvm.job.manifest import SolverSpec
 from kubesvm.job.model_spec import ModelSpec
 from kubesvm.job.plan import Plan
+from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.telemetry.display import Display
 from tests.job.threads import on_threads
 

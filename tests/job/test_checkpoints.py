@@ -18,8 +18,8 @@ from kubesvm.job.checkpoint_file import Checkpoint, Damaged, read_checkpoint, wr
 from kubesvm.job.checkpoint_folder import clear
 from kubesvm.job.checkpoints import Checkpoints, extent, identity, note_choice
 from kubesvm.job.data_spec import DataSpec
-from kubesvm.job.manifest import SolverSpec
 from kubesvm.job.model_spec import ModelSpec, TuneSpec
+from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.kernel import Kernel
 from kubesvm.solver.checkpointing import Snapshot
 from kubesvm.solver.ledger import Ledger

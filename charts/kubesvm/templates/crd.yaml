@@ -176,6 +176,16 @@ spec:
                     description: In epsilon-svr, the error that costs nothing.
                     minimum: 0
                     type: number
+                  loss:
+                    default: hinge
+                    description: What a sample costs, with the algorithms linear and sgd. In regression, a hinge
+                      is the error beyond epsilon.
+                    enum:
+                    - hinge
+                    - squared-hinge
+                    - logistic
+                    - squared
+                    type: string
                   kernel:
                     properties:
                       type:
@@ -317,12 +327,17 @@ spec:
                 properties:
                   algorithm:
                     default: auto
-                    description: 'How a working set is solved: pgpdt by gradient projection, smo by second-order
-                      SMO.'
+                    description: smo and pgpdt decompose the whole problem, with SMO or gradient projection inside.
+                      chunking and cascade reach the same optimum through chunks of rows. linear learns a weight
+                      for each feature, and sgd approximates the model by stochastic gradient descent.
                     enum:
                     - auto
                     - smo
                     - pgpdt
+                    - chunking
+                    - cascade
+                    - linear
+                    - sgd
                     type: string
                   projection:
                     default: dai-fletcher
@@ -390,6 +405,49 @@ spec:
                     maximum: 4294967295
                     minimum: 0
                     type: integer
+                  chunks:
+                    properties:
+                      size:
+                        maximum: 2147483647
+                        minimum: 10
+                        type: integer
+                        description: The rows of a chunk. Automatic by default.
+                      singlePass:
+                        default: false
+                        description: Stop after one pass, with an approximate model. By default, violators are fed
+                          back until all rows meet the tolerance.
+                        type: boolean
+                      free:
+                        default: 1.0
+                        description: The share of the support vectors on the margin that is passed on.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      bounded:
+                        default: 1.0
+                        description: The share of the support vectors at their bound that is passed on.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      violators:
+                        default: 1.0
+                        description: The share of the samples that still violate optimality that is passed on.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      correct:
+                        default: 0.05
+                        description: The share of the samples beyond the margin that is passed on.
+                        maximum: 1
+                        minimum: 0
+                        type: number
+                      reduceTo:
+                        maximum: 2147483647
+                        minimum: 2
+                        type: integer
+                        description: Reduce the support vectors that a chunk passes on to so many.
+                    type: object
+                    description: For chunking and cascade.
                 type: object
                 description: How to train it.
                 x-kubernetes-validations:
@@ -1452,6 +1510,17 @@ spec:
             type: object
             description: The training to be done.
             x-kubernetes-validations:
+            - message: the algorithms linear and sgd train c-svc and epsilon-svr; leave the algorithm out for other
+                tasks
+              rule: '!((has(self.solver) ? self.solver.algorithm : ''auto'') in [''linear'', ''sgd'']) || (has(self.model)
+                ? self.model.type : ''c-svc'') in [''c-svc'', ''epsilon-svr'']'
+            - message: the algorithm linear needs the kernel type linear, and the default is rbf
+              rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''linear'' || (has(self.model) &&
+                has(self.model.kernel) ? self.model.kernel.type : ''rbf'') == ''linear'''
+            - message: the loss squared-hinge needs the algorithm linear or sgd, and logistic and squared need sgd
+              rule: '(has(self.model) ? self.model.loss : ''hinge'') == ''hinge'' || (has(self.solver) ? self.solver.algorithm
+                : ''auto'') == ''sgd'' || ((has(self.model) ? self.model.loss : ''hinge'') == ''squared-hinge''
+                && (has(self.solver) ? self.solver.algorithm : ''auto'') == ''linear'')'
             - message: a precomputed kernel cannot be scaled; scale the samples that it is made of
               rule: '(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : ''rbf'') != ''precomputed''
                 || self.data.scale == ''none'''

@@ -9,8 +9,8 @@ from typer import Argument, Context, Option
 
 from kubesvm.cli.options import Device, Quiet, Ranks, Threads
 from kubesvm.data.schema import Format, Impute, Scale
-from kubesvm.model.task import Metric, Multiclass
-from kubesvm.solver.settings import Algorithm, Projection, Settings, Shares
+from kubesvm.model.task import Loss, Metric, Multiclass
+from kubesvm.solver.settings import Algorithm, Chunks, Projection, Settings, Shares
 
 _DATA = "Training data: LIBSVM text, CSV, TSV, Parquet or NumPy, as a file, folder, glob or URL."
 _MODEL = (
@@ -18,7 +18,10 @@ _MODEL = (
     "[default: DATA.model here, or DATA.npz with a table, scaling or --multiclass rest]"
 )
 _TASKS = "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr."
-_KERNELS = "0 or linear, 1 or polynomial, 2 or rbf, 3 or sigmoid, 4 or precomputed."
+_KERNELS = (
+    "0 or linear, 1 or polynomial, 2 or rbf, 3 or sigmoid, 4 or precomputed. "
+    "[default: rbf, or linear with --algorithm linear]"
+)
 _FOLDS = "Cross-validate on so many folds. With this, train prints the score and writes no model."
 
 
@@ -28,6 +31,11 @@ def _number(short: str, long: str, help: str) -> Any:
 
 def _column(flag: str, help: str) -> Any:
     return Option(flag, metavar="COLUMN", help=help)
+
+
+def _share(kind: str, of: str) -> Any:
+    text = f"The share of a chunk's {of} that it passes on. [default: {getattr(Chunks, kind):g}]"
+    return Option(f"--pass-{kind}", metavar="SHARE", help=text)
 
 
 def _powers(name: str, of: str) -> Any:
@@ -43,7 +51,7 @@ class TrainFlags:
     data: Annotated[str, Argument(metavar="DATA", help=_DATA)]
     model: Annotated[str | None, Argument(metavar="MODEL", help=_MODEL)] = None
     task: Annotated[str, Option("-s", "--type", metavar="TYPE", help=_TASKS)] = "c-svc"
-    kernel: Annotated[str, Option("-t", "--kernel", metavar="TYPE", help=_KERNELS)] = "rbf"
+    kernel: Annotated[str | None, Option("-t", "--kernel", metavar="TYPE", help=_KERNELS)] = None
     degree: Annotated[str | None, _number("-d", "--degree", "The polynomial's degree. [default: 3]")] = None
     gamma: Annotated[str | None, _number("-g", "--gamma", "The kernel's scale. [default: 1/features]")] = None
     coef0: Annotated[
@@ -58,6 +66,7 @@ class TrainFlags:
     epsilon: Annotated[
         str | None, _number("-p", "--epsilon", "The error that costs nothing in epsilon-svr. [default: 0.1]")
     ] = None
+    loss: Annotated[Loss, Option(help="What a sample costs, with the algorithms linear and sgd.")] = "hinge"
     weights: Annotated[
         list[str] | None,
         Option("--weight", metavar="LABEL=W", help="Multiply C by W for one class. Also written -wLABEL W."),
@@ -92,12 +101,25 @@ class TrainFlags:
     shrinking: Annotated[
         int, Option("-h", "--shrinking", min=0, max=1, metavar="0|1", help="Set settled variables aside.")
     ] = 1
-    algorithm: Annotated[Algorithm, Option(help="How a working set is solved.")] = Settings.algorithm
+    algorithm: Annotated[Algorithm, Option(help="The method of training.")] = Settings.algorithm
     projection: Annotated[Projection, Option(help="The step rule of pgpdt.")] = Settings.projection
     working_set: Annotated[
         int | None, Option(help="Variables optimised in a round. [default: automatic]")
     ] = None
     entering: Annotated[int | None, Option(help="New variables in a round. [default: automatic]")] = None
+    chunks_size: Annotated[
+        int | None, Option("--chunk-size", help="Rows in a chunk. [default: automatic]")
+    ] = None
+    chunks_single_pass: Annotated[
+        bool | None, Option("--single-pass", help="Feed no violators back. The model is approximate.")
+    ] = None
+    chunks_free: Annotated[float | None, _share("free", "support vectors on the margin")] = None
+    chunks_bounded: Annotated[float | None, _share("bounded", "support vectors at their bound")] = None
+    chunks_violators: Annotated[float | None, _share("violators", "violators of optimality")] = None
+    chunks_correct: Annotated[float | None, _share("correct", "samples beyond the margin")] = None
+    chunks_reduce_to: Annotated[
+        int | None, Option("--pass-at-most", help="Reduce the support vectors that a chunk passes on.")
+    ] = None
     max_rounds: Annotated[int | None, Option(help="Stop after this many rounds.")] = None
     time_limit: Annotated[float | None, Option(help="Stop after this many seconds of training.")] = None
     checkpoint_seconds: Annotated[

@@ -15,12 +15,12 @@ from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
 from kubesvm.data.uri import redacted, scheme
 from kubesvm.errors import InputError
-from kubesvm.job.checks import checked_options
+from kubesvm.job.checks import M, checked_options
 from kubesvm.job.data_spec import DataSpec
-from kubesvm.job.manifest import SolverSpec
 from kubesvm.job.model_spec import KernelSpec, ModelSpec, TuneSpec
 from kubesvm.job.plan import Plan
 from kubesvm.job.rules import TRAINING_RULES
+from kubesvm.job.solver_spec import ChunksSpec, SolverSpec
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.model.kernel import KernelType
 from kubesvm.model.task import TaskType
@@ -37,11 +37,10 @@ def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Pla
     validates = tune and not isinstance(flags, TuneFlags)
     if validates and flags.test:
         raise InputError("--test: with -v there is no model to score; leave one of them out")
-    solver = {name: getattr(flags, name) for name in SolverSpec.model_fields}
     plan = Plan(
         data=_data(flags),
         model=model,
-        solver=checked_options(SolverSpec, solver | {"shrinking": bool(flags.shrinking)}, names),
+        solver=_solver(flags, names),
         model_path=None if validates else _model_path(flags),
         output=None,
         ranks=flags.ranks or 1,
@@ -55,6 +54,20 @@ def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Pla
     return plan
 
 
+def _solver(flags: TrainFlags, names: Names) -> SolverSpec:
+    fields = {name: getattr(flags, name, None) for name in SolverSpec.model_fields}
+    fields |= {"shrinking": bool(flags.shrinking), "chunks": _section(ChunksSpec, "chunks", flags, names)}
+    return checked_options(SolverSpec, fields, names)
+
+
+def _section(schema: type[M], prefix: str, flags: TrainFlags, names: Names) -> M | None:
+    """Build a section from the flags that start with its name, if any of them was given."""
+    values = {name: getattr(flags, f"{prefix}_{name}") for name in schema.model_fields}
+    if all(value is None for value in values.values()):
+        return None
+    return checked_options(schema, values, {name: names[f"{prefix}_{name}"] for name in values})
+
+
 def _data(flags: TrainFlags) -> DataSpec:
     """It is not checked, since a file here may have a name that a manifest could not hold."""
     fields = {name: getattr(flags, name) for name in DataSpec.model_fields if name != "train"}
@@ -66,7 +79,8 @@ def _model(
     flags: TrainFlags, values: dict[str, list[float]], names: Names, warn: Callable[[str], None]
 ) -> ModelSpec:
     """As in svm-train, a number that the task and the kernel do not use is not checked."""
-    task, kernel = _named(flags.task, get_args(TaskType)), _named(flags.kernel, get_args(KernelType))
+    word = ("linear" if flags.algorithm == "linear" else "rbf") if flags.kernel is None else flags.kernel
+    task, kernel = _named(flags.task, get_args(TaskType)), _named(word, get_args(KernelType))
     fixed = {name: own[0] for name, own in values.items() if len(own) == 1}
     of_kernel = {name: fixed.get(name) for name in OF_KERNEL.get(kernel, ())}
     fields: dict[str, object] = {
@@ -75,6 +89,7 @@ def _model(
             KernelSpec, of_kernel | {"type": kernel}, names | {"type": names["kernel"]}
         ),
         "multiclass": flags.multiclass,
+        "loss": flags.loss,
         "probability": bool(flags.probability),
         **{name: fixed.get(name) for name in OF_TASK.get(task, ())},
     }

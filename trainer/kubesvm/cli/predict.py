@@ -56,8 +56,8 @@ def predict(
     from kubesvm.job.access import GcsSpec, S3Spec
     from kubesvm.job.checks import checked_options
     from kubesvm.job.life import live
-    from kubesvm.job.manifest import SolverSpec
     from kubesvm.job.scoring import Scoring, score
+    from kubesvm.job.solver_spec import SolverSpec
     from kubesvm.parallel.communicator import Communicator
     from kubesvm.telemetry import display
 

@@ -23,6 +23,7 @@ from kubesvm.learners.fitting import fit
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.questions import Truth
 from kubesvm.model.device import DeviceName
+from kubesvm.model.linear import weights_of
 from kubesvm.model.task import CLASSIFIERS, TaskType
 from kubesvm.model.trained import Model
 from kubesvm.solver.settings import Algorithm, Projection, Settings
@@ -116,21 +117,8 @@ class BaseSVM(BaseEstimator):  # type: ignore[misc]
         model = self._model
         if model.kernel.type != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel")
-        functions, vectors, weights = model.terms()
-        shape = len(model.intercepts), model.vectors.shape[0]
-        mixture = sparse.csr_array((self._sign * weights, (functions, vectors)), shape)
-        if self._container is None:
-            coef = values = mixture @ model.vectors
-        else:  # SciPy's product would take memory for every column, used or not
-            used, places = np.unique(model.vectors.indices, return_inverse=True)
-            packed = mixture @ sparse.csr_array(
-                (model.vectors.data, places, model.vectors.indptr), (shape[1], len(used))
-            )
-            packed.sort_indices()
-            parts = packed.data, used[packed.indices], packed.indptr
-            coef = self._container(parts, (shape[0], model.vectors.shape[1]))
-            values = coef.data
-        values.flags.writeable = False
+        coef: Matrix = (self._container or np.asarray)(self._sign * weights_of(model))
+        (coef.data if self._container else coef).flags.writeable = False
         return coef
 
     def __sklearn_is_fitted__(self) -> bool:

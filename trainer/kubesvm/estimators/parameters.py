@@ -9,9 +9,9 @@ import numpy as np
 
 from kubesvm.errors import InputError
 from kubesvm.job.checks import M, checked_options
-from kubesvm.job.manifest import SolverSpec
 from kubesvm.job.model_spec import KernelSpec, ModelSpec
 from kubesvm.job.pools import WorkerPool
+from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task, TaskType
 from kubesvm.solver.settings import Settings

@@ -18,6 +18,7 @@ from kubesvm.telemetry.display import Display
 
 _KEPT = 2
 _CHOICE = "best/0"
+_OF_VERSION_1 = {"algorithm", "projection", "tolerance", "working_set", "entering", "shrinking", "seed"}
 _MAY_DIFFER = {"threads", "cache_mb", "shares", "max_rounds", "time_limit", "checkpoint_seconds"}
 
 
@@ -35,7 +36,8 @@ def identity(plan: Plan, problem: Problem) -> dict[str, JsonValue]:
         **plan.model.model_dump(exclude={"kernel", "class_weights"}, exclude_defaults=True),
         "kernel": asdict(problem.kernel.plain()),
         **({"tune": plan.tune.stated()} if plan.tune else {}),
-        **plan.solver.model_dump(by_alias=True, exclude=_MAY_DIFFER),
+        **plan.solver.model_dump(by_alias=True, include=_OF_VERSION_1),
+        **plan.solver.model_dump(by_alias=True, exclude=_MAY_DIFFER, exclude_defaults=True),
     }
 
 

@@ -6,8 +6,7 @@ options by building a `ModelSpec` and a `SolverSpec`.
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
-from pydantic import ValidationInfo as Info
+from pydantic import Field, model_validator
 
 from kubesvm.data import uri
 from kubesvm.job.access import Identity, StorageSpec
@@ -16,9 +15,7 @@ from kubesvm.job.model_spec import MODEL_RULES, ModelSpec, TuneSpec
 from kubesvm.job.pools import Pools, WorkerPool
 from kubesvm.job.rules import TRAINING_RULES
 from kubesvm.job.section import MAX_INT32, RULES, ObjectName, Rule, Section
-from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Projection, Settings, Shares
-
-MAX_THREADS = 1024
+from kubesvm.job.solver_spec import ENTERING_FITS, SolverSpec
 
 _OBJECT_META = (
     *("annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
@@ -26,83 +23,6 @@ _OBJECT_META = (
 )
 
 Launcher = Literal["mpijob", "job", "pod"]
-
-
-class SolverSpec(Section):
-    algorithm: Algorithm = Field(
-        default=Settings.algorithm,
-        description="How a working set is solved: pgpdt by gradient projection, smo by second-order SMO.",
-    )
-    projection: Projection = Field(default=Settings.projection, description="The step rule of pgpdt.")
-    tolerance: float = Field(
-        default=Settings.tolerance,
-        gt=0,
-        description="Training ends when no pair of variables violates optimality by this much.",
-    )
-    working_set: int | None = Field(
-        default=None,
-        ge=2,
-        le=MAX_WORKING_SET,
-        description="Variables optimised in a round. Automatic by default.",
-    )
-    entering: int | None = Field(
-        default=None,
-        ge=2,
-        le=MAX_WORKING_SET,
-        description="New variables in a round, at most the working set. Automatic by default.",
-    )
-    shrinking: bool = Field(
-        default=Settings.shrinking,
-        description="Set settled variables aside, and check them again before stopping.",
-    )
-    shares: Shares = Field(
-        default=Settings.shares,
-        description="How rows are divided among ranks: by their measured speed, or equally.",
-    )
-    cache_mb: float | None = Field(
-        default=None,
-        alias="cacheMB",
-        ge=0,
-        le=2**30,
-        description="Most memory for cached kernel rows in each rank, in MiB; 0 turns the cache off. "
-        "By default it follows the memory limit.",
-    )
-    threads: int | None = Field(
-        default=None,
-        ge=1,
-        le=MAX_THREADS,
-        description="Threads in each rank. By default, its share of the cores.",
-    )
-    max_rounds: int | None = Field(
-        default=None,
-        ge=1,
-        description="Stop after this many rounds, with a model that is marked as not converged.",
-    )
-    time_limit: float | None = Field(
-        default=None,
-        alias="timeLimitSeconds",
-        gt=0,
-        description="Stop after this many seconds of training, with a model that is marked as not converged.",
-    )
-    checkpoint_seconds: float = Field(
-        default=30.0,
-        ge=0,
-        description="Seconds between checkpoints. With 0, one is written only when the job is told to stop.",
-    )
-    seed: int = Field(
-        default=Settings.seed, ge=0, le=2**32 - 1, description="The seed of every random choice."
-    )
-
-    @field_validator("entering")
-    @classmethod
-    def _fits_working_set(cls, entering: int | None, info: Info) -> int | None:
-        working_set = info.data.get("working_set")
-        if entering and working_set and entering > working_set:
-            raise ValueError(f"should be at most the working set, {working_set}")
-        return entering
-
-    def settings(self) -> Settings:
-        return Settings(**self.model_dump(exclude={"checkpoint_seconds"}))
 
 
 class RunPolicy(Section):
@@ -131,12 +51,6 @@ class RunPolicy(Section):
     )
 
 
-_ENTERING_FITS: dict[str, Any] = {
-    "rule": "!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet",
-    "message": "entering should be at most workingSet",
-}
-
-
 class JobSpec(Section):
     data: DataSpec = Field(description="What to train on.")
     model: Annotated[ModelSpec, *MODEL_RULES] = Field(default_factory=ModelSpec, description="What to train.")
@@ -148,7 +62,7 @@ class JobSpec(Section):
     solver: SolverSpec = Field(
         default_factory=SolverSpec,
         description="How to train it.",
-        json_schema_extra={RULES: [_ENTERING_FITS]},
+        json_schema_extra={RULES: [ENTERING_FITS]},
     )
     workers: Pools = Field(
         default_factory=lambda: [WorkerPool()],

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator
 
 from kubesvm.job.section import Rule, Section
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.model.task import MAX_CLASSES, Metric, Multiclass, Task, TaskType
+from kubesvm.model.task import MAX_CLASSES, Loss, Metric, Multiclass, Task, TaskType
 
 MAX_DEGREE = 1000
 MAX_FOLDS = 100_000
@@ -54,6 +54,11 @@ class ModelSpec(Section):
     epsilon: _Epsilon = Field(
         default=Task.epsilon, description="In epsilon-svr, the error that costs nothing."
     )
+    loss: Loss = Field(
+        default=Task.loss,
+        description="What a sample costs, with the algorithms linear and sgd. "
+        "In regression, a hinge is the error beyond epsilon.",
+    )
     kernel: KernelSpec = Field(default_factory=KernelSpec, description="The kernel function.")
     multiclass: Multiclass = Field(
         default=Task.multiclass,
@@ -81,7 +86,7 @@ class ModelSpec(Section):
         return {str(key).lower() if isinstance(key, bool) else str(key): x for key, x in weights.items()}
 
     def task(self) -> Task:
-        return Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability)
+        return Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability, self.loss)
 
 
 MODEL_RULES = (

@@ -12,9 +12,11 @@ from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
 from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import SolverSpec, SVMTrainingJob
+from kubesvm.job.manifest import SVMTrainingJob
 from kubesvm.job.model_spec import ModelSpec, TuneSpec
+from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.device import DeviceName
+from kubesvm.model.task import Task
 from kubesvm.solver.settings import Settings
 
 MODEL, REPORT = "model.npz", "report.json"
@@ -44,6 +46,9 @@ class Plan:
     endpoints: Endpoints = field(default_factory=Endpoints)
     lease: Lease | None = None
     """Set on rank 0 while it holds `output`."""
+
+    def task(self) -> Task:
+        return replace(self.model.task(), bias=1.0 if self.solver.algorithm == "linear" else None)
 
     def settings(self, rank: int, ranks: int) -> Settings:
         """Return the solver's settings on one of so many ranks."""

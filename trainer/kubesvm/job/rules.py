@@ -1,4 +1,4 @@
-"""Checks that span a job's `data`, `model` and `tune`. They take a spec, or a plan."""
+"""Checks that span a job's `data`, `model`, `tune` and `solver`. They take a spec, or a plan."""
 
 import math
 
@@ -6,10 +6,14 @@ from kubesvm.job.model_spec import AXES
 from kubesvm.job.section import Rule
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.model.task import MAX_CELLS, REGRESSION_METRICS, REGRESSORS
+from kubesvm.solver.settings import PRIMAL
 
 # The API server fills in a field's default only where its section is present.
 _TASK = "(has(self.model) ? self.model.type : 'c-svc')"
 _KERNEL = "(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : 'rbf')"
+_ALGORITHM = "(has(self.solver) ? self.solver.algorithm : 'auto')"
+_LOSS = "(has(self.model) ? self.model.loss : 'hinge')"
+_WITH_COST = ["c-svc", "epsilon-svr"]
 _SIZES = " * ".join(f"(has(self.tune.{name}) ? size(self.tune.{name}) : 1)" for name in AXES)
 
 
@@ -27,6 +31,26 @@ def _axis_fits(name: str) -> Rule:
 
 
 TRAINING_RULES = (
+    Rule(
+        "the algorithms linear and sgd train c-svc and epsilon-svr; leave the algorithm out for other tasks",
+        f"!({_ALGORITHM} in {list(PRIMAL)}) || {_TASK} in {_WITH_COST}",
+        lambda spec: spec.solver.algorithm not in PRIMAL or spec.model.type in _WITH_COST,
+    ),
+    Rule(
+        "the algorithm linear needs the kernel type linear, and the default is rbf",
+        f"{_ALGORITHM} != 'linear' || {_KERNEL} == 'linear'",
+        lambda spec: spec.solver.algorithm != "linear" or spec.model.kernel.type == "linear",
+    ),
+    Rule(
+        "the loss squared-hinge needs the algorithm linear or sgd, and logistic and squared need sgd",
+        f"{_LOSS} == 'hinge' || {_ALGORITHM} == 'sgd' || "
+        f"({_LOSS} == 'squared-hinge' && {_ALGORITHM} == 'linear')",
+        lambda spec: (
+            spec.model.loss == "hinge"
+            or spec.solver.algorithm == "sgd"
+            or (spec.model.loss, spec.solver.algorithm) == ("squared-hinge", "linear")
+        ),
+    ),
     Rule(
         "a precomputed kernel cannot be scaled; scale the samples that it is made of",
         f"{_KERNEL} != 'precomputed' || self.data.scale == 'none'",

@@ -120,7 +120,7 @@ class _Trainer:
 
     def _solve(self, problem: Problem) -> _Solved:
         plan, comm, display = self._plan, self._comm, self._display
-        (task, kernel), tuning = Cell(plan.model.task(), problem.kernel), None
+        (task, kernel), tuning = Cell(plan.task(), problem.kernel), None
         settings = plan.settings(comm.rank, comm.size)
         with resumably(plan, problem, comm, display) as keeping:
             resumed = resumed_fields(keeping.ledger)

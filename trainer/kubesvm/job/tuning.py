@@ -25,7 +25,7 @@ def validate(
 ) -> Validation:
     """Every rank calls this, or `tune`, with a workshop of the unscaled samples."""
     with together(comm):
-        search = _search([Cell(plan.model.task(), problem.kernel)], plan, problem, display)
+        search = _search([Cell(plan.task(), problem.kernel)], plan, problem, display)
     scores = search.run(workshop)
     return Validation(score=Score.of(problem.shape[0], scores.pooled[0]), converged=bool(scores.converged[0]))
 
@@ -34,7 +34,7 @@ def tune(
     plan: Plan, problem: Problem, workshop: Workshop, comm: Communicator, display: Display
 ) -> tuple[Cell, Tuning]:
     assert plan.tune
-    base = Cell(plan.model.task(), problem.kernel)
+    base = Cell(plan.task(), problem.kernel)
     with together(comm):
         axes = axes_of(base, plan.tune.grid())
         cells = cells_of(base, axes)

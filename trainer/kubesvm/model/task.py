@@ -6,6 +6,8 @@ from typing import Literal, TypeAlias
 TaskType: TypeAlias = Literal["c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr"]
 """In the order of LIBSVM's numbers."""
 Multiclass: TypeAlias = Literal["pairs", "rest"]
+Loss: TypeAlias = Literal["hinge", "squared-hinge", "logistic", "squared"]
+"""In regression, a hinge is the error beyond ε."""
 
 CLASSIFIERS: tuple[TaskType, ...] = ("c-svc", "nu-svc")
 REGRESSORS: tuple[TaskType, ...] = ("epsilon-svr", "nu-svr")
@@ -22,6 +24,9 @@ class Task:
     epsilon: float = 0.1
     multiclass: Multiclass = "pairs"
     probability: bool = False
+    loss: Loss = "hinge"
+    bias: float | None = None
+    """With a number, the intercept is the weight of a feature of that value, and is penalised as one."""
 
 
 Metric: TypeAlias = Literal[

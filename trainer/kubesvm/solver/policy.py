@@ -80,7 +80,7 @@ class Policy:
 
 def choose_policy(settings: Settings, profile: Profile, count: int, group_count: int) -> Policy:
     """`count` is the number of variables on all ranks."""
-    method: Method = settings.projection if settings.chosen_algorithm == "pgpdt" else "smo"
+    method: Method = settings.projection if settings.algorithm == "pgpdt" else "smo"
     fewest = 2 * group_count  # a pair from each group
     automatic = max(_DEAR_SIZE if profile.dear else _CHEAP_SIZE, settings.entering or 0)
     size = max(fewest, settings.working_set or automatic)

@@ -5,11 +5,27 @@ from typing import Literal, TypeAlias
 
 from kubesvm.model.device import DeviceName
 
-Algorithm: TypeAlias = Literal["auto", "smo", "pgpdt"]
+Algorithm: TypeAlias = Literal["auto", "smo", "pgpdt", "chunking", "cascade", "linear", "sgd"]
 Projection: TypeAlias = Literal["dai-fletcher", "gvpm"]
 Shares: TypeAlias = Literal["speed", "equal"]
 
+CHUNKED: tuple[Algorithm, ...] = ("chunking", "cascade")
+PRIMAL: tuple[Algorithm, ...] = ("linear", "sgd")
+"""Those that learn a weight for each feature, and take a loss."""
 MAX_WORKING_SET = 4096
+
+
+@dataclass(frozen=True)
+class Chunks:
+    """How `chunking` and `cascade` divide the rows. The shares are of each kind, from 0 to 1."""
+
+    size: int | None = None
+    single_pass: bool = False
+    free: float = 1.0
+    bounded: float = 1.0
+    violators: float = 1.0
+    correct: float = 0.05
+    reduce_to: int | None = None
 
 
 @dataclass(frozen=True)
@@ -39,12 +55,13 @@ class Settings:
     """Seconds of training."""
     seed: int = 0
     """Not negative."""
+    chunks: Chunks = Chunks()
 
     @property
-    def chosen_algorithm(self) -> Literal["smo", "pgpdt"]:
-        return "pgpdt" if self.algorithm == "pgpdt" else "smo"
+    def chosen_algorithm(self) -> Algorithm:
+        return "smo" if self.algorithm == "auto" else self.algorithm
 
     @property
     def steered(self) -> bool:
         """Whether the user has had a say in the rounds. Even a small problem then gets the full loop."""
-        return self.chosen_algorithm != "smo" or bool(self.working_set or self.entering or self.max_rounds)
+        return self.algorithm == "pgpdt" or bool(self.working_set or self.entering or self.max_rounds)

@@ -10,8 +10,9 @@ from kubesvm.data.storage import is_stream
 from kubesvm.data.uri import local_path, locate, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.checks import check_count, checked_options, number_list
-from kubesvm.job.manifest import SolverSpec, SVMTrainingJob
+from kubesvm.job.manifest import SVMTrainingJob
 from kubesvm.job.pools import MAX_RANKS
+from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.device import DeviceName
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads

@@ -1,0 +1,81 @@
+"""One sample against a vector of weights, for compiled code that serves dense and sparse samples alike."""
+
+from typing import Any, TypeAlias
+
+from numba import types
+from numba.extending import overload
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.cpu.simd import pointer, prefetch
+
+Data: TypeAlias = Array | tuple[Indices, Array, Array]
+"""A C-contiguous matrix of float32 or float64, or a CSR matrix's starts, features and values."""
+
+_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "forceinline": True}
+_LINE, _MOST_LINES = 64, 8  # the hardware follows a longer row by itself
+
+
+def _by_layout(dense: Any, sparse: Any) -> Any:
+    """Return a function for compiled code, which is `dense` or `sparse` as its first argument is."""
+
+    def either(*_: Any) -> Any:
+        raise TypeError("only compiled code can call this")
+
+    def choose(data: Any, *_: Any) -> Any:
+        return dense if isinstance(data, types.Array) else sparse
+
+    overload(either, jit_options=_OPTIONS, strict=False)(choose)
+    return either
+
+
+def _dense_dot(data: Array, row: int, weights: Vector) -> float:
+    x, w, total = pointer(data) + row * data.shape[1], pointer(weights), 0.0
+    for k in range(data.shape[1]):
+        total += x[k] * w[k]
+    return total
+
+
+def _sparse_dot(data: Any, row: int, weights: Vector) -> float:
+    starts, features, values, w, total = (
+        pointer(data[0]),
+        pointer(data[1]),
+        pointer(data[2]),
+        pointer(weights),
+        0.0,
+    )
+    for k in range(starts[row], starts[row + 1]):
+        total += values[k] * w[features[k]]
+    return total
+
+
+def _dense_add(data: Array, row: int, factor: float, weights: Vector) -> None:
+    x, w = pointer(data) + row * data.shape[1], pointer(weights)
+    for k in range(data.shape[1]):
+        w[k] += factor * x[k]
+
+
+def _sparse_add(data: Any, row: int, factor: float, weights: Vector) -> None:
+    starts, features, values, w = pointer(data[0]), pointer(data[1]), pointer(data[2]), pointer(weights)
+    for k in range(starts[row], starts[row + 1]):
+        w[features[k]] += factor * values[k]
+
+
+def _dense_fetch(data: Array, row: int) -> None:
+    x, step = pointer(data) + row * data.shape[1], _LINE // data.itemsize
+    for k in range(0, min(data.shape[1] + step - 1, _MOST_LINES * step), step):
+        prefetch(x + k)
+
+
+def _sparse_fetch(data: Any, row: int) -> None:
+    starts, step = pointer(data[0]), _LINE // 8
+    for k in range(starts[row], min(starts[row + 1] + step - 1, starts[row] + _MOST_LINES * step), step):
+        prefetch(pointer(data[1]) + k)
+        prefetch(pointer(data[2]) + k)
+
+
+dot = _by_layout(_dense_dot, _sparse_dot)
+"""`dot(data, row, weights)`."""
+add = _by_layout(_dense_add, _sparse_add)
+"""`add(data, row, factor, weights)` adds a multiple of the sample to the weights."""
+fetch = _by_layout(_dense_fetch, _sparse_fetch)
+"""`fetch(data, row)` starts to bring a sample into the cache."""
