@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 
 from kubesvm.errors import InputError
-from kubesvm.estimators.base import BaseSVM
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import kernel_of
 from kubesvm.learners.grid import Cell, axes_of
 from kubesvm.learners.tuning import Scores

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.estimators.base import BaseSVM
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.learners.prediction import unchanged
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.verdicts import predictions

@@ -11,10 +11,10 @@ from kubesvm.errors import InputError
 from kubesvm.job.checks import M, checked_options
 from kubesvm.job.model_spec import KernelSpec, ModelSpec
 from kubesvm.job.pools import WorkerPool
-from kubesvm.job.solver_spec import SolverSpec
+from kubesvm.job.solver_spec import ChunksSpec, SolverSpec
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task, TaskType
-from kubesvm.solver.settings import Settings
+from kubesvm.solver.settings import PRIMAL, Settings
 
 HARD_MARGIN = 1e10
 """Stands for an infinite C. A solution that stays below it is that of every higher C too."""
@@ -57,27 +57,50 @@ def flag(name: str, value: Any) -> bool:
 
 
 def settings_of(estimator: Any) -> Settings:
-    seed = getattr(estimator, "random_state", None)
-    settings = _checked(
-        SolverSpec,
+    """For an estimator with a kernel."""
+    if estimator.algorithm in PRIMAL:
+        classes = (
+            "LinearSVC or LinearSVR" if estimator.algorithm == "linear" else "SGDClassifier or SGDRegressor"
+        )
+        raise InputError(f"algorithm: for {estimator.algorithm!r}, use kubesvm's {classes}")
+    settings = settings_with(
+        estimator,
         algorithm=estimator.algorithm,
         projection=estimator.projection,
-        tolerance=estimator.tol,
+        chunks=_chunks(estimator.chunks),
         working_set=estimator.working_set,
         entering=estimator.entering,
         shrinking=flag("shrinking", estimator.shrinking),
         cache_mb=estimator.cache_size,
-        threads=estimator.threads,
         max_rounds=None if estimator.max_iter == -1 else estimator.max_iter,
+    )
+    return replace(settings, device=_checked(WorkerPool, device=estimator.device).device)
+
+
+def settings_with(estimator: Any, **fields: Any) -> Settings:
+    """Return the settings that every estimator has, and some more fields of the manifest's solver."""
+    seed = getattr(estimator, "random_state", None)
+    return _checked(
+        SolverSpec,
+        tolerance=estimator.tol,
+        threads=estimator.threads,
         time_limit=estimator.time_limit,
         seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,
+        **fields,
     ).settings()
-    return replace(settings, device=_checked(WorkerPool, device=estimator.device).device)
+
+
+def _chunks(given: Any) -> ChunksSpec | None:
+    if given is None:
+        return None
+    if not isinstance(given, dict) or not set(given) <= set(ChunksSpec.model_fields):
+        raise InputError(f"chunks: should be a dict with some of {', '.join(ChunksSpec.model_fields)}")
+    return _checked(ChunksSpec, **given)
 
 
 def limits_of(estimator: Any) -> tuple[int | None, float | None]:
     """Return the threads and the MiB that prediction may use. Either may have been set since the fit."""
-    spec = _checked(SolverSpec, threads=estimator.threads, cache_mb=estimator.cache_size)
+    spec = _checked(SolverSpec, threads=estimator.threads, cache_mb=getattr(estimator, "cache_size", None))
     return spec.threads, spec.cache_mb
 
 

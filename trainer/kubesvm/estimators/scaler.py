@@ -7,8 +7,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from kubesvm.arrays import Matrix
 from kubesvm.data.scaling import fit_scaling
-from kubesvm.estimators.base import BaseSVM
 from kubesvm.estimators.inputs import ACCEPTED, canonical
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import kernel_of
 
 

@@ -15,8 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from kubesvm.data.schema import Scale
 from kubesvm.errors import InputError
-from kubesvm.estimators.base import BaseSVM
 from kubesvm.estimators.candidates import candidates_of, results_of, varied
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import flag
 from kubesvm.estimators.scaler import scaler_for
 from kubesvm.estimators.scoring import scoring_name

@@ -5,22 +5,18 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import compute_class_weight
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from kubesvm.arrays import Array, Vector
 from kubesvm.errors import InputError
-from kubesvm.estimators.base import BaseSVM
-from kubesvm.estimators.inputs import targets
+from kubesvm.estimators.classes import Classifying
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import flag
 from kubesvm.learners.calibration import probabilities
-from kubesvm.learners.prediction import unchanged
-from kubesvm.learners.questions import Truth, check_classes
-from kubesvm.learners.verdicts import class_scores, winners
+from kubesvm.learners.questions import Truth
+from kubesvm.learners.verdicts import class_scores
 from kubesvm.model.task import Multiclass
 from kubesvm.model.trained import Model
 
@@ -37,7 +33,7 @@ def _offers_probability(estimator: Any) -> bool:
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
+class BaseSVC(Classifying, BaseSVM):
     probability: bool = False
     class_weight: dict[Any, float] | str | None = None
     decision_function_shape: str = "ovr"
@@ -50,18 +46,17 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
 
         With two classes there is one score for each sample, which is positive for `classes_[1]`.
         """
-        if len(getattr(self, "classes_", ())) == 2:
-            return -self._apply(unchanged, X)[:, 0]
-        return self._apply(_scores if self.decision_function_shape == "ovr" else unchanged, X)
+        if len(getattr(self, "classes_", ())) > 2 and self.decision_function_shape == "ovr":
+            return self._apply(_scores, X)
+        return super().decision_function(X)
 
     def predict(self, X: Any) -> Array:
         """Return each sample's class. Of equal votes the first wins, unless `break_ties` is set."""
         if self.break_ties and self.decision_function_shape == "ovo":
             raise InputError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.break_ties and len(getattr(self, "classes_", ())) > 2:
-            places = self._apply(lambda model, values: _scores(model, values).argmax(axis=1), X)
-        else:
-            places = self._apply(winners, X)
+        if not (self.break_ties and len(getattr(self, "classes_", ())) > 2):
+            return super().predict(X)
+        places = self._apply(lambda model, values: _scores(model, values).argmax(axis=1), X)
         labels: Array = self.classes_[places]
         return labels
 
@@ -98,23 +93,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):  # type: ignore[misc]
             raise InputError("decision_function_shape: should be 'ovr' or 'ovo'")
         if (self.decision_function_shape, self.multiclass) == ("ovo", "rest"):
             raise InputError("decision_function_shape: 'ovo' needs multiclass='pairs'")
-        y = targets(y, len(weights))
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
-        names = [str(label) for label in classes]
-        check_classes(names, len(classes), "y")
-        self.classes_, self.class_weight_ = classes, np.ones(len(classes))
-        if self.class_weight is not None:
-            self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
-            if not (self.class_weight_ >= 0).all():
-                raise InputError("class_weight: should not be negative")
-        if self._task == "c-svc":
-            weights = weights * self.class_weight_[codes]
-        elif (self.class_weight_ != 1).any():
+        truth = super()._truth(y, weights)
+        if self._task != "c-svc" and (self.class_weight_ != 1).any():
             message = "class_weight has no effect on NuSVC, as in scikit-learn; use sample_weight, or SVC"
             warnings.warn(message, UserWarning, stacklevel=4)
-        return Truth(codes.astype(np.float64), weights, np.arange(len(classes), dtype=np.float64), names)
+        return truth
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,9 +10,9 @@ import numpy as np
 from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.data.schema import Scale
 from kubesvm.errors import InputError
-from kubesvm.estimators.base import BaseSVM
 from kubesvm.estimators.candidates import families_of, varied
 from kubesvm.estimators.inputs import sample_weights, targets, variance
+from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import kernel_of, settings_of, task_of
 from kubesvm.estimators.scaler import scaler_for
 from kubesvm.estimators.scoring import SCORINGS, truth_for
