@@ -33,6 +33,7 @@ from kubesvm.learners.calibration import probabilities
 from kubesvm.learners.fitting import fit
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.questions import Truth
+from kubesvm.learners.sgd.learner import Learner
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
@@ -62,6 +63,9 @@ def exercise() -> list[list[Any]]:
         _train(samples[:rows], 2, Task(), kernel, steered)
     _train(dense, 4, Task(probability=True), kernel, Settings())
     _train(dense[:90], 3, Task(probability=True), kernel, Settings())
+    wide = scipy.sparse.csr_array((sparse.data, sparse.indices, sparse.indptr), (900, 10**8))
+    for samples, own in itertools.product([*layouts[:2], wide], (Kernel("linear"), kernel)):
+        _descend(samples[:90], own)
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
@@ -76,6 +80,13 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
     predictor = Predictor(fit(task, kernel, truth, workshop).model)
     for verdict in predictions, *([probabilities] if task.probability else []):
         predictor.apply(verdict, samples)
+
+
+def _descend(samples: Matrix, kernel: Kernel) -> None:
+    targets = np.arange(float(samples.shape[0])) % 2
+    learner = Learner(Task(), kernel, 1e-4, 2, Settings(), Telemetry(), samples, targets)
+    learner.learn(samples, targets, np.ones(len(targets)))
+    learner.model(np.arange(2.0))
 
 
 def compile_without_running() -> None:

@@ -448,6 +448,39 @@ spec:
                         description: Reduce the support vectors that a chunk passes on to so many.
                     type: object
                     description: For chunking and cascade.
+                  sgd:
+                    properties:
+                      epochs:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: Passes over the data. By default, until the running cost stops falling.
+                      batchSize:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: The rows of a step. By default 1 with the linear kernel, and automatic with
+                          others.
+                      rate:
+                        exclusiveMinimum: true
+                        type: number
+                        description: c1 in the rate of step t, c1 / (t + c2). Automatic by default.
+                        minimum: 0
+                      offset:
+                        minimum: 0
+                        type: number
+                        description: c2 in that rate. Automatic by default.
+                      average:
+                        default: true
+                        description: Make the model from an average over the steps, not from the last.
+                        type: boolean
+                      landmarks:
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                        description: The rows that stand for a kernel other than the linear one. Automatic by default.
+                    type: object
+                    description: For sgd.
                 type: object
                 description: How to train it.
                 x-kubernetes-validations:
@@ -1521,6 +1554,9 @@ spec:
               rule: '(has(self.model) ? self.model.loss : ''hinge'') == ''hinge'' || (has(self.solver) ? self.solver.algorithm
                 : ''auto'') == ''sgd'' || ((has(self.model) ? self.model.loss : ''hinge'') == ''squared-hinge''
                 && (has(self.solver) ? self.solver.algorithm : ''auto'') == ''linear'')'
+            - message: the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression
+              rule: '(has(self.model) ? self.model.loss : ''hinge'') != ''logistic'' || (has(self.model) ? self.model.type
+                : ''c-svc'') == ''c-svc'''
             - message: a precomputed kernel cannot be scaled; scale the samples that it is made of
               rule: '(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : ''rbf'') != ''precomputed''
                 || self.data.scale == ''none'''

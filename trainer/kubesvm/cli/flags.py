@@ -120,6 +120,24 @@ class TrainFlags:
     chunks_reduce_to: Annotated[
         int | None, Option("--pass-at-most", help="Reduce the support vectors that a chunk passes on.")
     ] = None
+    sgd_epochs: Annotated[
+        int | None, Option("--epochs", help="Passes of sgd. [default: until the cost stops falling]")
+    ] = None
+    sgd_batch_size: Annotated[
+        int | None, Option("--batch-size", help="Rows in a step of sgd. [default: automatic]")
+    ] = None
+    sgd_rate: Annotated[
+        float | None, Option("--rate", help="c1 in the rate of step t, c1/(t + c2). [default: automatic]")
+    ] = None
+    sgd_offset: Annotated[
+        float | None, Option("--rate-offset", help="c2 in that rate. [default: automatic]")
+    ] = None
+    sgd_average: Annotated[
+        bool | None, Option("--average/--no-average", help="Average the steps of sgd. [default: average]")
+    ] = None
+    sgd_landmarks: Annotated[
+        int | None, Option("--landmarks", help="Rows that stand for the kernel in sgd. [default: 1000]")
+    ] = None
     max_rounds: Annotated[int | None, Option(help="Stop after this many rounds.")] = None
     time_limit: Annotated[float | None, Option(help="Stop after this many seconds of training.")] = None
     checkpoint_seconds: Annotated[

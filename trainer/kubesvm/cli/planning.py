@@ -20,7 +20,7 @@ from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.model_spec import KernelSpec, ModelSpec, TuneSpec
 from kubesvm.job.plan import Plan
 from kubesvm.job.rules import TRAINING_RULES
-from kubesvm.job.solver_spec import ChunksSpec, SolverSpec
+from kubesvm.job.solver_spec import ChunksSpec, SgdSpec, SolverSpec
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.model.kernel import KernelType
 from kubesvm.model.task import TaskType
@@ -57,6 +57,7 @@ def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Pla
 def _solver(flags: TrainFlags, names: Names) -> SolverSpec:
     fields = {name: getattr(flags, name, None) for name in SolverSpec.model_fields}
     fields |= {"shrinking": bool(flags.shrinking), "chunks": _section(ChunksSpec, "chunks", flags, names)}
+    fields["sgd"] = _section(SgdSpec, "sgd", flags, names)
     return checked_options(SolverSpec, fields, names)
 
 

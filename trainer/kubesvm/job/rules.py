@@ -52,6 +52,11 @@ TRAINING_RULES = (
         ),
     ),
     Rule(
+        "the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression",
+        f"{_LOSS} != 'logistic' || {_TASK} == 'c-svc'",
+        lambda spec: spec.model.loss != "logistic" or spec.model.type == "c-svc",
+    ),
+    Rule(
         "a precomputed kernel cannot be scaled; scale the samples that it is made of",
         f"{_KERNEL} != 'precomputed' || self.data.scale == 'none'",
         lambda spec: spec.model.kernel.type != "precomputed" or spec.data.scale == "none",

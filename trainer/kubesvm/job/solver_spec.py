@@ -6,7 +6,16 @@ from pydantic import Field, field_validator
 from pydantic import ValidationInfo as Info
 
 from kubesvm.job.section import MAX_INT32, Section
-from kubesvm.solver.settings import MAX_WORKING_SET, Algorithm, Chunks, Projection, Settings, Shares
+from kubesvm.solver.settings import (
+    MAX_LANDMARKS,
+    MAX_WORKING_SET,
+    Algorithm,
+    Chunks,
+    Projection,
+    Settings,
+    Sgd,
+    Shares,
+)
 
 MAX_THREADS = 1024
 LEAST_CHUNK = 10
@@ -42,6 +51,34 @@ class ChunksSpec(Section):
         ge=2,
         le=MAX_INT32,
         description="Reduce the support vectors that a chunk passes on to so many.",
+    )
+
+
+class SgdSpec(Section):
+    epochs: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_INT32,
+        description="Passes over the data. By default, until the running cost stops falling.",
+    )
+    batch_size: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_INT32,
+        description="The rows of a step. By default 1 with the linear kernel, and automatic with others.",
+    )
+    rate: float | None = Field(
+        default=None, gt=0, description="c1 in the rate of step t, c1 / (t + c2). Automatic by default."
+    )
+    offset: float | None = Field(default=None, ge=0, description="c2 in that rate. Automatic by default.")
+    average: bool = Field(
+        default=Sgd.average, description="Make the model from an average over the steps, not from the last."
+    )
+    landmarks: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_LANDMARKS,
+        description="The rows that stand for a kernel other than the linear one. Automatic by default.",
     )
 
 
@@ -112,6 +149,7 @@ class SolverSpec(Section):
         default=Settings.seed, ge=0, le=2**32 - 1, description="The seed of every random choice."
     )
     chunks: ChunksSpec = Field(default_factory=ChunksSpec, description="For chunking and cascade.")
+    sgd: SgdSpec = Field(default_factory=SgdSpec, description="For sgd.")
 
     @field_validator("entering")
     @classmethod
@@ -123,7 +161,9 @@ class SolverSpec(Section):
 
     def settings(self) -> Settings:
         return Settings(
-            **self.model_dump(exclude={"checkpoint_seconds", "chunks"}), chunks=Chunks(**vars(self.chunks))
+            **self.model_dump(exclude={"checkpoint_seconds", "chunks", "sgd"}),
+            chunks=Chunks(**vars(self.chunks)),
+            sgd=Sgd(**vars(self.sgd)),
         )
 
 

@@ -79,14 +79,14 @@ class Predictor:
         samples = model.scaling.apply(samples) if model.scaling else samples
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
         if expansion is None or expansion.width != width:
-            vectors = _widened(model.vectors, width)
+            vectors = widened(model.vectors, width)
             expansion = self._expansion = Expansion(model.kernel, vectors, self._terms, model.intercepts)
         if isinstance(device, str):
             comm, support = Communicator(), expansion.support
             open_device = choose_device(device, comm, support.samples, 0, len(support) * samples.shape[0])
             opened = open_device(threads or usable_threads(comm))
         with opened if isinstance(device, str) else nullcontext(device) as chosen:
-            yield from expansion.batches(_widened(samples, width), chosen, memory)
+            yield from expansion.batches(widened(samples, width), chosen, memory)
 
     def _looked_up(self, kernel_rows: Matrix) -> Array:
         """A sample's feature number i is its kernel value with training row i."""
@@ -108,7 +108,7 @@ def unchanged(_: Model, values: Array) -> Array:
     return values
 
 
-def _widened(matrix: Matrix, width: int) -> Matrix:
+def widened(matrix: Matrix, width: int) -> Matrix:
     if matrix.shape[1] == width:
         return matrix
     matrix = sparse.csr_array(matrix)

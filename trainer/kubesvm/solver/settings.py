@@ -13,6 +13,7 @@ CHUNKED: tuple[Algorithm, ...] = ("chunking", "cascade")
 PRIMAL: tuple[Algorithm, ...] = ("linear", "sgd")
 """Those that learn a weight for each feature, and take a loss."""
 MAX_WORKING_SET = 4096
+MAX_LANDMARKS = 10_000
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class Chunks:
     violators: float = 1.0
     correct: float = 0.05
     reduce_to: int | None = None
+
+
+@dataclass(frozen=True)
+class Sgd:
+    """How `sgd` steps. Step t moves by `rate / (t + offset)` times the gradient of standardised rows."""
+
+    epochs: int | None = None
+    batch_size: int | None = None
+    rate: float | None = None
+    offset: float | None = None
+    average: bool = True
+    landmarks: int | None = None
+    """For kernels other than the linear one, up to `MAX_LANDMARKS`."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +70,7 @@ class Settings:
     seed: int = 0
     """Not negative."""
     chunks: Chunks = Chunks()
+    sgd: Sgd = Sgd()
 
     @property
     def chosen_algorithm(self) -> Algorithm:

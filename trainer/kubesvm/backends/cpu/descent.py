@@ -1,0 +1,146 @@
+"""A pass of stochastic gradient descent over standardised rows.
+
+The penalty and the average touch every weight, so they are settled only now and then: when the rows since the
+last time have cost more than that does. A sparse row thus costs, in all, a multiple of its non-zeros.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.cpu.losses import Goal, damped, miss
+from kubesvm.backends.cpu.simd import pointer, prefetch
+from kubesvm.backends.cpu.standard import Batch, Lens, Row, Weights, evaluate, fetch, move, read
+from kubesvm.jit import compiled, inlined
+
+STEPS, SETTLED, OWED, WORK = range(4)
+"""Places on the clock: steps in all; those at the last settling; the rates and entries summed since then."""
+RECENCY = 4
+"""The first t steps have a share of the average that grows as t to this power."""
+_MOST_SHRINKAGE, _AHEAD = 0.25, 6
+_LONGEST = 1e30  # squared length of a row, so that float32 holds whatever is made of it
+
+
+class Pace(NamedTuple):
+    rate: float
+    offset: float
+    batch_size: int
+    unit: float
+    """The mean weight of a row."""
+
+
+class State(NamedTuple):
+    weights: Weights
+    average: Weights
+    head_penalties: Array
+    penalty: float
+    """That of a feature of the tail is this times the square of its scale."""
+    steepest: float
+    """The largest penalty."""
+    clock: Vector
+
+
+@compiled
+def shuffled(count: int, seed: int) -> Indices:
+    order, state = np.empty(count, np.int64), np.uint64(seed)
+    for k in range(count):
+        state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+        other = ((state >> np.uint64(32)) * np.uint64(k + 1)) >> np.uint64(32)
+        order[k] = order[other]
+        order[other] = k
+    return order
+
+
+@inlined
+def _blend(weights: Array, average: Array, at: int, kept: Any, share: float) -> None:
+    """The average takes a weight half-way through its shrinking, as the steps saw it."""
+    w, mean = pointer(weights), pointer(average)
+    before = w[at]
+    after = before * np.float32(kept)
+    w[at] = after if abs(after) > np.float32(1e-30) else np.float32(0)  # denormal numbers are slow
+    mean[at] += np.float32(share) * ((before + after) * np.float32(0.5) - mean[at])
+
+
+@compiled
+def settle(state: State, tail_scales: Vector) -> None:
+    """Shrink the weights by the penalty that they owe, and add them to the average."""
+    clock, weights, average = state.clock, state.weights, state.average
+    if clock[STEPS] == clock[SETTLED]:
+        return
+    owed, share = np.float32(clock[OWED]), 1 - (clock[SETTLED] / clock[STEPS]) ** RECENCY
+    (functions, width), (features, stride) = weights.head.shape, weights.tail.shape
+    one, penalties, scales = np.float32(1), pointer(state.head_penalties), pointer(tail_scales)
+    for function in range(functions):
+        for k in range(width):
+            _blend(weights.head, average.head, function * width + k, one / (one + owed * penalties[k]), share)
+    for k in range(stride):
+        _blend(weights.tail, average.tail, k, 1.0, share)
+    due = clock[OWED] * state.penalty
+    if stride == 1:
+        for k in range(1, features):
+            _blend(weights.tail, average.tail, k, one / np.float32(1 + due * scales[k] ** 2), share)
+    else:
+        for feature in range(1, features):
+            kept = 1 / (1 + due * scales[feature] ** 2)
+            for k in range(stride):
+                _blend(weights.tail, average.tail, feature * stride + k, kept, share)
+    clock[SETTLED], clock[OWED], clock[WORK] = clock[STEPS], 0, 0
+
+
+@compiled
+def descend(
+    batch: Batch,
+    targets: Vector,
+    shares: Vector,
+    order: Indices,
+    goal: Goal,
+    pace: Pace,
+    lens: Lens,
+    state: State,
+    row: Row,
+) -> tuple[float, int]:
+    """Step through the rows in `order`. Return their summed cost, and how many are too long or not finite.
+
+    A step is the mean of its rows' `damped` steps, so no rate can make it diverge.
+    """
+    weights, clock, last = state.weights, pointer(state.clock), len(order) - 1
+    (functions, width), (features, stride) = weights.head.shape, weights.tail.shape
+    table = np.zeros((min(pace.batch_size, len(order)), stride), np.float32)
+    rows, summed, refused, count = pointer(order), 0.0, 0, 0
+    worth_settling, per_unit = 32 * width + 4 * features + 256, 1 / pace.unit
+    for first in range(0, len(order), pace.batch_size):
+        size = min(pace.batch_size, len(order) - first)
+        rate, part = pace.rate / (clock[STEPS] + 1 + pace.offset), 1 / pace.batch_size
+        moving = False
+        for k in range(size):
+            soon = rows[min(first + k + _AHEAD, last)]
+            fetch(batch, soon, rows[min(first + k + 2 * _AHEAD, last)])
+            prefetch(pointer(targets) + soon)
+            prefetch(pointer(shares) + soon)
+            index, steps = rows[first + k], pointer(table) + k * stride
+            count, norm = read(batch, index, lens, weights, row)
+            target, share = pointer(targets)[index], pointer(shares)[index]
+            if not norm < _LONGEST:
+                return summed, refused + 1
+            evaluate(weights, row, count, steps)
+            own = rate * share * per_unit
+            for function in range(functions):
+                cost, pull = miss(goal, function, steps[function], target)
+                steps[function] = 0
+                if cost > 0 and own * norm > 0:
+                    steps[function] = part * pull * damped(goal.loss, own, cost, pull * pull * norm)
+                    moving = True
+                summed += share * cost
+            clock[OWED] += part * own
+            clock[WORK] += count + width
+        for k in range(size - 1, -1 if moving else size, -1):
+            if k < size - 1:
+                count, _ = read(batch, rows[first + k], lens, weights, row)
+            move(weights, row, count, pointer(table) + k * stride)
+        clock[STEPS] += size * part
+        if clock[OWED] * state.steepest > _MOST_SHRINKAGE or (
+            clock[WORK] > worth_settling and clock[STEPS] > 1.001 * clock[SETTLED]
+        ):
+            settle(state, lens.tail_scales)
+    return summed, refused

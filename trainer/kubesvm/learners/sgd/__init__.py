@@ -1,0 +1,1 @@
+"""Stochastic gradient descent, on the features themselves or on kernel values with a few landmarks."""
