@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterable, Iterator
 from kubesvm.data.objects import PIECE, Blob
 from kubesvm.data.storage import DECOMPRESSORS, open_layers, reading, stored_size, suffix
 from kubesvm.data.stores import is_object
-from kubesvm.data.uri import local_path, scheme
+from kubesvm.data.uri import STANDARD_INPUT, local_path, scheme
 from kubesvm.errors import InputError
 
 _CHUNK = 2**15
@@ -57,7 +57,8 @@ def open_content(location: str) -> Content:
         if is_object(location):
             return _Object(location)
         # Files such as those in /proc have content and no size.
-        sized = not scheme(location) and path.is_file() and path.stat().st_size
+        on_disk = not scheme(location) and location != STANDARD_INPUT
+        sized = on_disk and path.is_file() and path.stat().st_size
         return _File(location) if sized else _Stream(location)
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from kubesvm.arrays import Array, Indices
 from kubesvm.data.base import Part
 from kubesvm.data.peers import Peers
+from kubesvm.data.svmlight import Dataset
 from kubesvm.jit import compiled, inlined
 
 _A, _B, _C = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
@@ -22,20 +23,28 @@ def fingerprint(part: Part, peers: Peers) -> str:
 
     A row is its values, label, weight and group. Dense and sparse layouts give the same result.
     """
-    data, samples = part.data, part.data.samples
-    tags = _bits(data.labels)
+    [sums] = peers.gather(row_sums(part.data, part.rows))
+    width = int(part.data.samples.shape[1])
+    return digest((np.sum(sums, axis=0).tolist(), part.total_rows, width, part.data.first_index))
+
+
+def digest(facts: object) -> str:
+    return hashlib.blake2b(repr(facts).encode(), digest_size=16).hexdigest()
+
+
+def row_sums(data: Dataset, rows: Indices) -> Array:
+    """Return two sums of the hashes of the rows that have these numbers."""
+    samples, tags = data.samples, _bits(data.labels)
     if data.weights is not None:
         tags = _blend(tags, _bits(data.weights), _B)
     if data.groups is not None:
         tags = _blend(tags, np.ascontiguousarray(data.groups).view(np.uint64), _C)
     if sparse.issparse(samples):
         bounds, columns = samples.indptr.astype(np.int64), samples.indices.astype(np.int32, copy=False)
-        own = _hash_sparse(bounds, columns, _bits(samples.data), tags, part.rows)
+        own = _hash_sparse(bounds, columns, _bits(samples.data), tags, rows)
     else:
-        own = _hash_dense(_bits(samples), tags, part.rows)
-    [sums] = peers.gather(np.array(own, np.uint64))
-    facts = np.sum(sums, axis=0).tolist(), part.total_rows, int(samples.shape[1]), part.data.first_index
-    return hashlib.blake2b(repr(facts).encode(), digest_size=16).hexdigest()
+        own = _hash_dense(_bits(samples), tags, rows)
+    return np.array(own, np.uint64)
 
 
 def _bits(numbers: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.data.blocks import deal, deal_stream
 from kubesvm.data.coding import Rows
+from kubesvm.data.peers import Peers
 
 
 class Kept:
@@ -33,14 +34,15 @@ class Kept:
             self._columns = deal(rows.cells.shape[1], self._shares, self._rank)
             self._whole_columns.append(rows.cells.T[self._columns])
 
-    def medians(self) -> dict[int, float]:
-        medians = {}
-        for at, column in enumerate(self._columns.tolist()):
+    def medians(self, peers: Peers) -> Vector:
+        medians = np.empty(len(self._columns))
+        for at in range(len(medians)):
             values = np.concatenate([piece[at] for piece in self._whole_columns])
             values = values[~np.isnan(values)]
-            medians[column] = float(np.median(values)) if len(values) else np.nan
+            medians[at] = np.median(values) if len(values) else np.nan
         self._whole_columns.clear()
-        return medians
+        columns, medians = map(np.concatenate, peers.gather(self._columns, medians))
+        return medians[np.argsort(columns)]
 
 
 def joined(pieces: deque[Array]) -> Array:

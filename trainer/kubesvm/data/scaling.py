@@ -1,7 +1,9 @@
 """Scaling of features. Its memory follows the columns in use, not the highest index."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Literal
+from functools import reduce
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +14,8 @@ from kubesvm.errors import InputError
 
 DENSE_BUDGET = 2**24
 """The zeros that may be filled in to shift sparse data: 128 MiB of them."""
+
+Method: TypeAlias = Literal["minmax", "standard"]
 
 _SUMMARIES = np.minimum, np.maximum, np.add
 _TILE = 2**16
@@ -44,42 +48,82 @@ class Scaling:
         return scaled
 
 
-def fit_scaling(
-    samples: Matrix, method: Literal["minmax", "standard"], shift_matters: bool, peers: Peers = ALONE
-) -> Scaling:
+def fit_scaling(samples: Matrix, method: Method, shift_matters: bool, peers: Peers = ALONE) -> Scaling:
     """Map each column to [0, 1], or to mean 0 and variance 1. Each of `peers` passes its own rows.
 
     Shifting fills in the zeros of sparse data. Where they outnumber the values, it is done only if the
     kernel depends on it (`shift_matters`) and they fit `DENSE_BUDGET`.
     """
+    used = _columns_of(samples)
+    return _fit(lambda work: [work(used)], method, shift_matters, peers)
+
+
+def fit_scaling_in_batches(
+    scan: Callable[[Callable[[Matrix], Any]], Iterable[Any]],
+    method: Method,
+    shift_matters: bool,
+    peers: Peers,
+) -> Scaling:
+    """As `fit_scaling`. `scan` gives what a function makes of each batch, and may be called twice."""
+    return _fit(lambda work: scan(lambda batch: work(_columns_of(batch))), method, shift_matters, peers)
+
+
+class _Figures(NamedTuple):
+    """Of some rows: their number, that of their values, and the figures of each column that stores any."""
+
+    counts: Indices
+    columns: Indices
+    stored: Vector
+    lows: Vector
+    highs: Vector
+    sums: Vector
+
+
+_NO_ROWS = _Figures(np.zeros(2, np.int64), np.empty(0, np.int64), *np.empty((4, 0)))
+
+
+def _merged(parts: Iterable[_Figures]) -> _Figures:
+    counts, listed, stored, lows, highs, sums = map(np.concatenate, zip(*parts, strict=True))
+    columns, which = np.unique(listed, return_inverse=True)
+    low, high = np.full(len(columns), np.inf), np.full(len(columns), -np.inf)
+    np.minimum.at(low, which, lows)
+    np.maximum.at(high, which, highs)
+    stored, sums = (np.bincount(which, x).astype(np.float64) for x in (stored, sums))
+    return _Figures(counts.reshape(-1, 2).sum(axis=0), columns, stored, low, high, sums)
+
+
+def _fit(
+    scan: Callable[[Callable[["_Sparse | _Dense"], Any]], Iterable[Any]],
+    method: Method,
+    shift_matters: bool,
+    peers: Peers,
+) -> Scaling:
     with np.errstate(over="ignore", invalid="ignore"):
-        used = _Sparse(samples) if sparse.issparse(samples) else _Dense(samples)
-        gathered = peers.gather(
-            np.array([samples.shape[0]], np.int64), used.columns, used.stored, used.nonzero, *used.summaries
-        )
-        heights, listed, counts, nonzero, lows, highs, sums = map(np.concatenate, gathered)
-        if not nonzero.any():
+        own = reduce(lambda *both: _merged(both), scan(lambda used: used.figures()), _NO_ROWS)
+        counts, columns, stored, lows, highs, sums = _merged(map(_Figures, *peers.gather(*own)))
+        rows, values = counts.tolist()
+        if not values:
             raise InputError("every feature is zero, so there is nothing to scale")
-        columns, which = np.unique(listed, return_inverse=True)
-        rows, stored = int(heights.sum()), np.bincount(which, counts)
-        shift, top = np.where(stored < rows, 0, np.inf), np.where(stored < rows, 0, -np.inf)
-        np.minimum.at(shift, which, lows)
-        np.maximum.at(top, which, highs)
-        spread = top - shift
+        shift = np.where(stored < rows, np.minimum(lows, 0), lows)
+        spread = np.where(stored < rows, np.maximum(highs, 0), highs) - shift
         varies = spread > 0
         if method == "standard":
             # Deviations are squared in units of the range, which neither overflows nor underflows.
-            shift, unit = np.bincount(which, sums) / rows, np.where(varies, spread, 1)
-            own = np.searchsorted(columns, used.columns)
-            [parts] = peers.gather(used.squares(shift[own], unit[own]))
-            squares = np.bincount(which, np.concatenate(parts)) + (rows - stored) * (shift / unit) ** 2
+            shift, unit, squares = sums / rows, np.where(varies, spread, 1), np.zeros(len(columns))
+
+            def squared(used: _Sparse | _Dense) -> tuple[Indices, Vector]:
+                places = np.searchsorted(columns, used.columns)
+                return places, used.squares(shift[places], unit[places])
+
+            for places, part in scan(squared):
+                squares[places] += part
+            squares = sum(peers.gather(squares)[0]) + (rows - stored) * (shift / unit) ** 2
             spread = unit * np.sqrt(squares / rows)
     if not varies.any():
         raise InputError("every feature is constant, so there is nothing to scale")
     columns, shift, spread = columns[varies], shift[varies], spread[varies]
     if not np.isfinite(spread).all():
         raise InputError("a feature's values are so large that scaling them overflows")
-    values = int(nonzero.sum())
     affordable = rows * len(columns) - values <= max(values, DENSE_BUDGET if shift_matters else 0)
     return Scaling(columns, shift if affordable else np.zeros_like(shift), spread)
 
@@ -90,9 +134,13 @@ class _Sparse:
     def __init__(self, samples: Matrix) -> None:
         samples = sparse.csr_array(samples)
         self.columns = np.unique(samples.indices).astype(np.int64)
-        self._used = used = _select(samples, self.columns).tocsc()
-        self.stored = self.nonzero = np.diff(used.indptr).astype(np.int64)
-        self.summaries = [way.reduceat(used.data, used.indptr[:-1]) for way in _SUMMARIES]
+        self._used = _select(samples, self.columns).tocsc()
+        self.stored = np.diff(self._used.indptr).astype(np.int64)
+
+    def figures(self) -> _Figures:
+        used = self._used
+        summaries = (way.reduceat(used.data, used.indptr[:-1]) for way in _SUMMARIES)
+        return _Figures(np.array([used.shape[0], used.nnz]), self.columns, 1.0 * self.stored, *summaries)
 
     def squares(self, shift: Vector, unit: Vector) -> Vector:
         """Return each column's sum of ((x − shift) / unit)² over its stored values. Call this once."""
@@ -108,11 +156,16 @@ class _Dense:
     """As `_Sparse`, where zeros are stored too."""
 
     def __init__(self, samples: Matrix) -> None:
-        self._samples = samples = samples if len(samples) else np.empty((1, 0))
-        self.columns = np.arange(samples.shape[1], dtype=np.int64)
-        self.stored = np.full(samples.shape[1], len(samples), np.int64)
-        self.nonzero = np.array([np.count_nonzero(samples)], np.int64)
-        self.summaries = [way.reduce(samples, dtype=np.float64) for way in _SUMMARIES]
+        self._samples = samples
+        self.columns = np.arange(samples.shape[1] if len(samples) else 0, dtype=np.int64)
+
+    def figures(self) -> _Figures:
+        if not (rows := len(samples := self._samples)):
+            return _NO_ROWS
+        counts, stored = np.array([rows, np.count_nonzero(samples)]), np.full(len(self.columns), float(rows))
+        return _Figures(
+            counts, self.columns, stored, *(x.reduce(samples, dtype=np.float64) for x in _SUMMARIES)
+        )
 
     def squares(self, shift: Vector, unit: Vector) -> Vector:
         sums, step = np.zeros(len(shift)), _TILE // (len(shift) + 1) + 1
@@ -121,6 +174,10 @@ class _Dense:
             tile /= unit
             sums += np.einsum("ij,ij->j", tile, tile)
         return sums
+
+
+def _columns_of(samples: Matrix) -> _Sparse | _Dense:
+    return _Sparse(samples) if sparse.issparse(samples) else _Dense(samples)
 
 
 def _select_dense(samples: Matrix, columns: Indices) -> Matrix:
@@ -136,8 +193,14 @@ def _select_dense(samples: Matrix, columns: Indices) -> Matrix:
 
 def _select(samples: Matrix, columns: Indices) -> Matrix:
     """Return `samples[:, columns]` in float64, without SciPy's table of one entry for every column."""
-    kept = np.isin(samples.indices, columns)
-    places = np.searchsorted(columns, samples.indices[kept]).astype(samples.indices.dtype)
+    if (width := samples.shape[1]) <= samples.nnz:  # then such a table is small, and much faster
+        table, present = np.full(width, -1, samples.indices.dtype), columns[columns < width]
+        table[present] = np.arange(len(present))
+        places = table.take(samples.indices)
+        places = places[kept := places >= 0]
+    else:
+        kept = np.isin(samples.indices, columns)
+        places = np.searchsorted(columns, samples.indices[kept]).astype(samples.indices.dtype)
     bounds = samples.indptr - np.searchsorted(np.flatnonzero(~kept), samples.indptr)
     parts = samples.data[kept].astype(np.float64, copy=False), places, bounds.astype(places.dtype)
     return sparse.csr_array(parts, shape=(samples.shape[0], len(columns)))

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO, TextIO
 
 from kubesvm.data.faults import Unavailable, cause, may_pass
 from kubesvm.data.stores import is_object
-from kubesvm.data.uri import local_path, redacted, scheme
+from kubesvm.data.uri import STANDARD_INPUT, local_path, redacted, scheme
 from kubesvm.errors import InputError
 
 DECOMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
@@ -79,6 +79,8 @@ def open_text(location: str) -> Iterator[TextIO]:
 
 
 def _open(location: str) -> Any:
+    if location == STANDARD_INPUT:
+        return os.fdopen(0, "rb", closefd=False)
     if not scheme(location):
         return local_path(location).open("rb")
     if scheme(location) in ("http", "https"):

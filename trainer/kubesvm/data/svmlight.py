@@ -99,17 +99,22 @@ class Parser:
 
     def dataset(self, extent: Indices) -> Dataset:
         """Finish, with a CSR array for data whose lowest and highest indices are those in `extent`."""
-        first_index = int(extent.min(initial=1)) if self._first_index is None else self._first_index
+        first_index, width = settled(extent, self._first_index)
         indices, ends = np.frombuffer(self._indices, np.int32), np.frombuffer(self._ends, np.int64)
         indices -= first_index
         bounds = np.zeros(len(ends) + 1, np.int32 if len(indices) < 2**31 else np.int64)
         bounds[1:] = ends
-        shape = len(ends), int(extent.max(initial=first_index)) - first_index + 1
-        samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=shape)
+        samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=(len(ends), width))
         if not (self._zeros or samples.data.all()):  # a doubtful value has underflowed
             samples.eliminate_zeros()
         groups = np.frombuffer(self._qids, np.int64) if self._grouped else None
         return Dataset(samples, self.labels(), first_index, groups=groups)
+
+
+def settled(extent: Indices, first_index: int | None) -> tuple[int, int]:
+    """Return the first index, unless it is given, and the width of data that uses these indices."""
+    first_index = int(extent.min(initial=1)) if first_index is None else first_index
+    return first_index, int(extent.max(initial=first_index)) - first_index + 1
 
 
 def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, first_line: int = 1) -> Dataset:

@@ -1,12 +1,14 @@
 """A table as a source. Every reader parses all of it, so all settle one schema, but keeps its own rows."""
 
 import zlib
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from kubesvm.arrays import Vector
+from kubesvm.data.ahead import early
 from kubesvm.data.applying import Applier
 from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
 from kubesvm.data.coding import Rows
@@ -29,11 +31,12 @@ class _Report:
     rows: int = 0
     checksum: int = 0
     cause: str = ""
-    medians: list[tuple[int, float]] = field(default_factory=list)
-    """Each column that was dealt to it, with its median."""
 
 
 class Table(Source):
+    schema: Schema
+    columns: tuple[Column, ...]
+
     def __init__(
         self, location: str, parts: list[str], kind: Format, reading: Reading, schema: Schema | None
     ) -> None:
@@ -56,27 +59,57 @@ class Table(Source):
         return Survey(samples, (self._expected_rows or 0) * self._parts or None)
 
     def read(self, shares: Vector, peers: Peers) -> Part:
-        own, kept = _Report(self._name), Kept(shares, peers.rank, self._reading.impute == "median")
+        kept = Kept(shares, peers.rank, self._reading.impute == "median")
+        total_rows = self.scan(kept.add, shares, peers)
+        self.settle(kept.medians(peers) if self._reading.impute == "median" else None)
+        weights = joined(kept.weights) if kept.weights else None
+        groups = joined(kept.groups).astype(np.int64) if kept.groups else None
+        data = self.decoded(Rows(joined(kept.cells), joined(kept.labels), weights))
+        return Part(replace(data, groups=groups), joined(kept.rows), total_rows, self.schema)
+
+    def scan(self, keep: Callable[[Rows, int], None], shares: Vector, peers: Peers, threads: int = 1) -> int:
+        """Give `keep` every frame's rows, and the number of those before them. Return the number of all."""
+        own, frames = _Report(self._name), self._coded()
+        if threads > 1:  # splitting, coding and keeping then go on side by side
+            self._frames, frames = early(self._frames), early(frames)
         try:
-            for rows in self._coded():
-                kept.add(rows, own.rows)
-                own.rows += len(rows.cells)
-                if len(shares) > 1:
-                    own.checksum = _checksum(rows, own.checksum)
-            own.medians = list(kept.medians().items())
+            with closing(frames):
+                for rows in frames:
+                    keep(rows, own.rows)
+                    own.rows += len(rows.cells)
+                    if len(shares) > 1:
+                        own.checksum = _checksum(rows, own.checksum)
         except InputError as error:
             own.cause = str(error)
         reports = tell(peers, own)
         for rank in [rank for rank, report in enumerate(reports) if report.cause][:1]:
             raise blame(rank, [report.cause for report in reports])
         check_same([each.name for each in reports], [[each.rows, each.checksum] for each in reports])
-        medians = sorted(pair for report in reports for pair in report.medians)
-        return self._part(kept, own.rows, np.array([median for _, median in medians]) if medians else None)
+        return own.rows
+
+    def settle(self, medians: Vector | None) -> None:
+        """Give `schema` and `columns` their values, once every row has passed."""
+        if isinstance(coder := self._coder, Settler):
+            self.schema, self.columns = coder.finish(self._name, medians)
+        else:
+            assert coder
+            self.schema, self.columns = coder.schema, coder.columns
+
+    def decoded(self, rows: Rows) -> Dataset:
+        """Return the samples of rows that `scan` gave, once all is settled. This takes their cells over."""
+        assert rows.labels is not None
+        if isinstance(self._coder, Settler):
+            self._coder.recode(rows.cells)
+        samples = expand(rows.cells, self.columns)
+        return Dataset(samples, self.decoded_labels(rows.labels), self.schema.first_index, rows.weights)
+
+    def decoded_labels(self, labels: Vector) -> Vector:
+        return self._coder.recode_labels(labels) if isinstance(self._coder, Settler) else labels
 
     def close(self) -> None:
         self._frames.close()
 
-    def _coded(self) -> Iterator[Rows]:
+    def _coded(self) -> Generator[Rows, None, None]:
         while self._surveyed:
             yield self._surveyed.pop()
         for frame in self._frames:
@@ -86,21 +119,6 @@ class Table(Source):
             yield rows if rows.labels is not None else replace(rows, labels=np.ones(len(frame)))
         if self._expected_rows is None:
             raise InputError(f"{self._name} holds no samples")
-
-    def _part(self, kept: Kept, total_rows: int, medians: Vector | None) -> Part:
-        coder, cells, labels = self._coder, joined(kept.cells), joined(kept.labels)
-        columns: tuple[Column, ...]
-        if isinstance(coder, Settler):
-            schema, columns = coder.finish(self._name, medians)
-            coder.recode(cells)
-            labels = coder.recode_labels(labels)
-        else:
-            assert coder
-            schema, columns = coder.schema, coder.columns
-        weights = joined(kept.weights) if kept.weights else None
-        groups = joined(kept.groups).astype(np.int64) if kept.groups else None
-        data = Dataset(expand(cells, columns), labels, schema.first_index, weights, groups)
-        return Part(data, joined(kept.rows), total_rows, schema)
 
 
 def _checksum(rows: Rows, checksum: int) -> int:

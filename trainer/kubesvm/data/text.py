@@ -1,11 +1,15 @@
 """LIBSVM text as a source. Each reader parses only its own blocks, and no row passes between readers."""
 
 import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.data.ahead import in_order
 from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey, numbered_part
 from kubesvm.data.blocks import block_text, own_ranges
 from kubesvm.data.content import Content, open_content
@@ -17,6 +21,19 @@ from kubesvm.errors import InputError
 
 _BLOCK = np.dtype([(name, np.int64) for name in ("part", "start", "rank", "rows", "lines")])
 _UNKNOWN = -1
+_LEAD = 4  # blocks that wait for each thread
+
+
+class Block(NamedTuple):
+    location: str
+    part: int
+    start: int
+    stop: int
+    seekable: bool
+
+
+Parse: TypeAlias = Callable[[Block, bytes], tuple[int, int]]
+"""As `Parser.add`."""
 
 
 @dataclass
@@ -32,8 +49,6 @@ class _Report:
     """If one stopped it: the part, the start of the block, and the lines before it there or `_UNKNOWN`."""
     cause: str = ""
     extent: list[int] = field(default_factory=list)
-    labels: list[float] = field(default_factory=list)
-    """Those that it has met, if they are to become words."""
 
 
 @dataclass
@@ -45,7 +60,7 @@ class _Glance:
 
 class Text(Source):
     def __init__(self, location: str, parts: list[str], schema: Schema | None, grouped: bool) -> None:
-        self._name, self._parts, self._schema, self._grouped = redacted(location), parts, schema, grouped
+        self._name, self._parts, self._schema, self.grouped = redacted(location), parts, schema, grouped
         self._content: Content | None = None
 
     def survey(self, peers: Peers) -> Survey:
@@ -64,7 +79,22 @@ class Text(Source):
 
     def read(self, shares: Vector, peers: Peers) -> Part:
         parser = self._parser()
-        own = self._parse(parser, shares, peers.rank) if shares[peers.rank] else _Report(self._name)
+        blocks, extent = self.scan(lambda _, text: parser.add(text), parser.extent, shares, peers)
+        labels = np.empty(0)
+        if self._schema and self._schema.words:
+            labels = np.unique(np.concatenate(peers.gather(np.unique(parser.labels()))[0]))
+        rows = _row_numbers(blocks, peers.rank)
+        return numbered_part(parser.dataset(extent), rows, int(blocks["rows"].sum()), labels, self._schema)
+
+    def scan(
+        self, parse: Parse, extent: Callable[[], Indices], shares: Vector, peers: Peers, threads: int = 0
+    ) -> tuple[Array, Indices]:
+        """Give this reader's blocks to `parse`, in so many other threads.
+
+        Return every reader's blocks that hold samples, and what `extent` then gives on all of them.
+        """
+        own = self._parse(parse, shares, peers.rank, threads) if shares[peers.rank] else _Report(self._name)
+        own.extent = extent().tolist()
         self.close()
         reports = tell(peers, own)
         blocks = np.sort(np.array([tuple(block) for report in reports for block in report.blocks], _BLOCK))
@@ -72,13 +102,7 @@ class Text(Source):
         blocks = blocks[blocks["rows"] > 0]
         if not len(blocks):
             raise InputError(f"{self._name} holds no samples")
-        return numbered_part(
-            parser.dataset(np.array([x for report in reports for x in report.extent], np.int64)),
-            _row_numbers(blocks, peers.rank),
-            int(blocks["rows"].sum()),
-            np.unique([label for report in reports for label in report.labels]),
-            self._schema,
-        )
+        return blocks, np.array([x for report in reports for x in report.extent], np.int64)
 
     def close(self) -> None:
         if self._content:
@@ -86,32 +110,43 @@ class Text(Source):
             self._content = None
 
     def _parser(self) -> Parser:
-        return Parser(self._schema.first_index if self._schema else None, grouped=self._grouped)
+        return Parser(self._schema.first_index if self._schema else None, grouped=self.grouped)
 
     def _opened(self, location: str) -> Content:
         self._content = self._content or open_content(location)
         return self._content
 
-    def _parse(self, parser: Parser, shares: Vector, rank: int) -> _Report:
+    def _parse(self, parse: Parse, shares: Vector, rank: int, threads: int) -> _Report:
         """A fault is held back, because another reader may meet an earlier one."""
         own, part, start = _Report(self._name), 0, 0
-        try:
+
+        def texts() -> Iterator[tuple[Block, bytes]]:
+            nonlocal part, start
             for part, location in enumerate(self._parts):
                 start = 0
                 content = self._opened(location)
                 own.signatures.append(content.signature())
                 for start, stop in content.ahead(own_ranges(content, shares, rank, len(self._parts))):
                     if text := block_text(content, start, stop):
-                        own.blocks.append((part, start, rank, *parser.add(text)))
+                        yield Block(location, part, start, stop, content.size is not None), text
                 own.signatures[part] = own.signatures[part] or content.signature()
                 self.close()
-        except LineFault as fault:
-            own.fault, own.cause = (part, start, fault.lines_before), fault.cause
+
+        def parsed(item: tuple[Block, bytes]) -> tuple[Block, tuple[int, int] | LineFault]:
+            try:
+                return item[0], parse(*item)
+            except LineFault as fault:
+                return item[0], fault
+
+        try:
+            with closing(in_order(parsed, texts(), threads, _LEAD * threads)) as outcomes:
+                for block, outcome in outcomes:
+                    if isinstance(outcome, LineFault):
+                        own.fault, own.cause = (block.part, block.start, outcome.lines_before), outcome.cause
+                        break
+                    own.blocks.append((block.part, block.start, rank, *outcome))
         except InputError as error:
             own.fault, own.cause = (part, start, _UNKNOWN), str(error)
-        own.extent = parser.extent().tolist()
-        if self._schema and self._schema.words:
-            own.labels = np.unique(parser.labels()).tolist()
         return own
 
     def _check(self, reports: list[_Report], blocks: Array) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kubesvm.errors import InputError
 
 EXAMPLES = ("example://digits", "example://breast-cancer")
+STANDARD_INPUT = "-"
 BUCKETS = {"s3": "s3", "s3a": "s3", "gs": "gcs", "gcs": "gcs"}
 """For each scheme of an object store, the name of the extra that it needs, and of our module for it."""
 CLAIM_NAME = "[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?"
@@ -62,5 +63,7 @@ def locate(uri: str, volumes: Mapping[str, Path]) -> str:
 
 def redacted(uri: str) -> str:
     """Drop a URL's password and query, which may hold credentials, so that it can be shown."""
+    if uri == STANDARD_INPUT:
+        return "stdin"
     login = _BUCKET_LOGIN if scheme(uri) in BUCKETS else _LOGIN
     return re.sub(rf"(?<=://)({login})@|\?.*", "", uri) if scheme(uri) else uri

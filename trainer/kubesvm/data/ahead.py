@@ -1,0 +1,45 @@
+"""Work that other threads do before its results are asked for."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
+from itertools import repeat, takewhile
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_order(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int) -> Generator[R, None, None]:
+    """As `map`, with up to `lead` items begun early. Faults come in order too, the iterator's among them."""
+    if not threads:
+        yield from map(work, items)
+        return
+    pool, pending, rest = ThreadPoolExecutor(threads, "reader"), deque[Future[R]](), iter(items)
+    try:
+        while True:
+            try:
+                pending.append(pool.submit(copy_context().run, work, next(rest)))
+            except StopIteration:
+                break
+            except Exception as error:
+                pending.append(Future())
+                pending[-1].set_exception(error)
+                break
+            if len(pending) > lead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def early(items: Generator[T, None, None]) -> Generator[T, None, None]:
+    """Yield `items`, which are never None, while another thread makes the next."""
+    made = in_order(lambda _: next(items, None), repeat(None), 1, 1)
+    try:
+        yield from takewhile(lambda item: item is not None, made)
+    finally:
+        made.close()
+        items.close()

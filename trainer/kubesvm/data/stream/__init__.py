@@ -1,0 +1,1 @@
+"""Labelled data of any size: it is parsed once into pieces, which then pass again and again, shuffled."""
