@@ -11,7 +11,7 @@ from kubesvm.job.checkpoint_file import Checkpoint, Damaged, TooNew, read_checkp
 from kubesvm.job.checkpoint_folder import checkpoint_files, next_file, remove
 from kubesvm.job.failure import Failure
 from kubesvm.job.plan import Plan
-from kubesvm.job.problem import Problem
+from kubesvm.job.problem import Outline
 from kubesvm.job.report import counted
 from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
@@ -22,7 +22,7 @@ _OF_VERSION_1 = {"algorithm", "projection", "tolerance", "working_set", "enterin
 _MAY_DIFFER = {"threads", "cache_mb", "shares", "max_rounds", "time_limit", "checkpoint_seconds"}
 
 
-def identity(plan: Plan, problem: Problem) -> dict[str, JsonValue]:
+def identity(plan: Plan, problem: Outline) -> dict[str, JsonValue]:
     """Return what a job must share with a checkpoint, under the names that the user knows.
 
     What was not among them in version 1 of the file is left out while it has its default.

@@ -35,8 +35,22 @@ from kubesvm.telemetry.display import Display
 
 
 @dataclass(frozen=True)
-class Problem:
-    """One rank's part of the data, and what it knows of the whole."""
+class Outline:
+    """What every rank knows of the whole data."""
+
+    class_weights: dict[float, float]
+    """By label, as the user gave them."""
+    kernel: Kernel
+    scaling: Scaling | None
+    schema: Schema
+    shape: tuple[int, int]
+    fingerprint: str
+    """Names the training data before scaling. It is the same for any ranks and shares."""
+
+
+@dataclass(frozen=True)
+class Problem(Outline):
+    """One rank's part of the data."""
 
     shard: Shard
     """Scaled."""
@@ -44,15 +58,7 @@ class Problem:
     """What a search starts from. With no search, it is `shard`."""
     truth: Truth
     groups: Indices | None
-    class_weights: dict[float, float]
-    """By label, as the user gave them."""
     test: Part | None
-    kernel: Kernel
-    scaling: Scaling | None
-    schema: Schema
-    shape: tuple[int, int]
-    fingerprint: str
-    """Names the training data before scaling. It is the same for any ranks and shares."""
     serials: Vector | None = None
     """With a precomputed kernel, the feature that holds each row's kernel values."""
 
@@ -107,7 +113,7 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     if plan.data.scale != "none":
         scaling = fit_scaling(data.samples, plan.data.scale, kernel.minds_shift, peers)
         shard = Shard(scaling.apply(data.samples), part.rows)
-    display.note(f"Read {rows:,} samples of {counted(features, 'feature')} from {name}")
+    display.note(reading_note(rows, features, name))
     return Problem(
         shard=shard,
         unscaled=unscaled if plan.tune else shard,
@@ -121,6 +127,10 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
         shape=(rows, features),
         fingerprint=fingerprint(part, peers),
     )
+
+
+def reading_note(rows: int, features: int, name: str) -> str:
+    return f"Read {rows:,} samples of {counted(features, 'feature')} from {name}"
 
 
 def _looking_up(problem: Problem, table: Matrix, name: str) -> Problem:

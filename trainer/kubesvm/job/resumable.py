@@ -10,7 +10,7 @@ import numpy as np
 from kubesvm.job.checkpoints import Checkpoints, identity
 from kubesvm.job.failure import Failure
 from kubesvm.job.plan import Plan
-from kubesvm.job.problem import Problem
+from kubesvm.job.problem import Outline
 from kubesvm.job.stopping import STOP_SECONDS, WISH, stopped_by
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Paused
@@ -19,7 +19,7 @@ from kubesvm.telemetry.display import Display
 
 
 @contextmanager
-def resumably(plan: Plan, problem: Problem, comm: Communicator, display: Display) -> Iterator[Keeping]:
+def resumably(plan: Plan, problem: Outline, comm: Communicator, display: Display) -> Iterator[Keeping]:
     """Every rank enters this. Rank 0's ledger starts with what the newest checkpoint held."""
     folder, kept, ledger = plan.checkpoint_folder, None, None
     if folder and comm.rank == 0:

@@ -21,18 +21,23 @@ _REMEDY = "scale the features with data.scale (--scale minmax)"
 def scaling_advice(problem: Problem, kernel: Kernel, comm: Communicator) -> str | None:
     """Every rank calls this, and rank 0 may get a line."""
     rows = problem.shape[0]
-    if kernel.type != "rbf" or problem.scaling or rows < _FEWEST_ROWS:
+    if kernel.type != "rbf" or problem.scaling:
         return None
     chosen = np.sort(np.random.default_rng(0).choice(rows, min(rows, _ROWS), replace=False))
     samples = Stock(problem.shard, rows, comm).fetch(chosen, comm.rank == 0)
-    if comm.rank:
+    return None if comm.rank else advice_on(samples, kernel, problem.schema)
+
+
+def advice_on(samples: Matrix, kernel: Kernel, schema: Schema) -> str | None:
+    """`samples` are unscaled rows, chosen at random."""
+    if kernel.type != "rbf" or (samples := samples[:_ROWS]).shape[0] < _FEWEST_ROWS:
         return None
     with np.errstate(all="ignore"):
         columns, spreads, distance = _measure(samples)
     if not len(columns) or not spreads.max() > _SCALED:
         return None
     widest = int(spreads.argmax())
-    name = _name(problem.schema, int(columns[widest]))
+    name = _name(schema, int(columns[widest]))
     if kernel.gamma * distance > _FAR:
         return (
             f"the features are not scaled ({name} has a spread of {spreads[widest]:.3g}), so with gamma = "

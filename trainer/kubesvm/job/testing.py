@@ -1,17 +1,21 @@
 """Marking a model on a job's test data."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from kubesvm.arrays import Array, Vector
+from kubesvm.arrays import Vector
 from kubesvm.data.base import Part
 from kubesvm.data.labels import label_text
 from kubesvm.data.schema import Schema
+from kubesvm.data.svmlight import Dataset
 from kubesvm.job.report import Score
 from kubesvm.job.world import together
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.verdicts import class_scores, predictions
 from kubesvm.model.device import DeviceName
+from kubesvm.model.task import REGRESSORS
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.route import Route
@@ -33,25 +37,45 @@ def mark(
     model: Model, test: Part, comm: Communicator, threads: int, device: DeviceName, cache_mb: float | None
 ) -> Score | None:
     """Each rank predicts its own part. Only rank 0 gets the score."""
-    marker = Marker(model.task, model.labels, float(model.intercepts[0]))
+    labels = np.empty(0) if model.task in REGRESSORS else comm.concatenate(np.unique(test.data.labels))
+    return mark_batches(model, [test.data], labels, test.schema, comm, (threads, device, cache_mb))
 
-    def verdict(model: Model, values: Array) -> Array:
-        return np.column_stack(
-            [predictions(model, values), *([] if marker.regression else [class_scores(model, values)])]
-        )
 
+def mark_batches(
+    model: Model,
+    batches: Iterable[Dataset],
+    labels: Vector,
+    schema: Schema,
+    comm: Communicator,
+    means: tuple[int, DeviceName, float | None],
+    ranked: float = 1.0,
+) -> Score | None:
+    """As `mark`. `labels` are the whole test data's, and the AUC is that of the part `ranked` of its rows."""
+    marker, predictor = Marker(model.task, model.labels, float(model.intercepts[0])), Predictor(model)
+    labels, rng = np.union1d(marker.labels, labels), np.random.default_rng(comm.rank)
+    confused = 0 if marker.regression or len(labels) > _MOST_CONFUSED else len(labels)
+    tally, confusion = marker.tally(np.empty(0), np.empty(0)), np.zeros(confused**2)
+    scored = [np.empty((0, 1 + len(marker.labels)))]
     with together(comm):
-        found = Predictor(model).apply(verdict, test.data.samples, threads, device, cache_mb)
-    route = Route.to_one(comm, Route.to_all(comm, len(found)).received)
-    truth, found = route.carry(test.data.labels), route.carry(found)
+        for data in batches:
+            start = 0
+            for values in predictor.batches(data.samples, *means):
+                truth, said = data.labels[start : (start := start + len(values))], predictions(model, values)
+                tally += marker.tally(truth, said)
+                if confused:
+                    cells = labels.searchsorted(truth) * confused + labels.searchsorted(said)
+                    confusion += np.bincount(cells, minlength=confused**2)
+                if not marker.regression:
+                    kept = rng.random(len(truth)) < ranked
+                    scored.append(np.column_stack([truth, class_scores(model, values)])[kept])
+    tally, confusion, own = comm.total(tally), comm.total(confusion), np.concatenate(scored)
+    scores = Route.to_one(comm, Route.to_all(comm, len(own)).received).carry(own)
     if comm.rank:
         return None
-    measures = marker.measures(marker.tally(truth, found[:, 0]))
     if marker.regression:
-        return Score.of(len(truth), measures)
-    score = Score.of(len(truth), measures | {"auc": marker.auc(truth, found[:, 1:])})
-    if len(labels := np.union1d(marker.labels, truth)) <= _MOST_CONFUSED:
-        cells = labels.searchsorted(truth) * len(labels) + labels.searchsorted(found[:, 0])
-        score.labels = [label_text(test.schema, label) for label in labels]
-        score.confusion = np.bincount(cells, minlength=len(labels) ** 2).reshape(len(labels), -1).tolist()
+        return Score.of(int(tally[0]), marker.measures(tally))
+    score = Score.of(int(tally[0]), marker.measures(tally) | {"auc": marker.auc(scores[:, 0], scores[:, 1:])})
+    if confused:
+        score.labels = [label_text(schema, label) for label in labels]
+        score.confusion = confusion.astype(np.int64).reshape(confused, -1).tolist()
     return score

@@ -4,32 +4,28 @@ import time
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from kubesvm.backends.cpu.compiling import on_first_compile
-from kubesvm.job.advice import Run, advise
-from kubesvm.job.census import gather_rank_reports, serve_metrics
+from kubesvm.job.census import serve_metrics
 from kubesvm.job.checkpoints import note_choice, resumed_fields
 from kubesvm.job.figures import figures_of
-from kubesvm.job.plan import MODEL, REPORT, TABLE, Plan
+from kubesvm.job.plan import TABLE, Plan
 from kubesvm.job.problem import Problem, load_problem
-from kubesvm.job.report import Point, Report, Results, Seconds, Tuning
+from kubesvm.job.report import Results, Tuning
 from kubesvm.job.resumable import resumably
 from kubesvm.job.spreads import scaling_advice
 from kubesvm.job.testing import mark
+from kubesvm.job.trainer import Trainer
 from kubesvm.job.tuning import search_files, tune, validate
 from kubesvm.job.world import together
 from kubesvm.learners.fitting import Fit, fit
 from kubesvm.learners.grid import Cell
 from kubesvm.learners.questions import Questions
-from kubesvm.model.files import encode_model
 from kubesvm.model.task import Task
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.workshop import Workshop
-from kubesvm.telemetry.course import Course
 from kubesvm.telemetry.display import Display
-from kubesvm.telemetry.record import Progress, Telemetry
+from kubesvm.telemetry.record import Progress
 
 
 def train(plan: Plan, comm: Communicator, display: Display) -> Results | None:
@@ -49,20 +45,7 @@ class _Solved:
     """The report's fields that say how much a checkpoint held."""
 
 
-class _Trainer:
-    def __init__(self, plan: Plan, comm: Communicator, display: Display) -> None:
-        self._plan, self._comm, self._display = plan, comm, display
-        self._course, self._compiled = Course(plan.solver.tolerance), False
-        self._telemetry = Telemetry(on_round=None if comm.rank else self._on_round)
-
-    def on_compile(self) -> None:
-        self._compiled = True
-        self._display.compiling()
-
-    def _on_round(self, progress: Progress) -> None:
-        self._course.note(progress)
-        self._display.progress(progress)
-
+class _Trainer(Trainer):
     def load(self) -> Problem:
         plan, comm, telemetry = self._plan, self._comm, self._telemetry
         if plan.devices[comm.rank % len(plan.devices)] == "cuda":  # or it would be a CPU while it loads
@@ -83,40 +66,19 @@ class _Trainer:
 
     def train(self, problem: Problem) -> Results | None:
         plan, comm, telemetry, test = self._plan, self._comm, self._telemetry, problem.test
-        assert plan.model_path
         started = time.perf_counter()
         solved = self._solve(problem)
         seconds, model = time.perf_counter() - started, _model(solved.fitted, problem)
         unscaled = scaling_advice(problem, model.kernel, comm)
         means = telemetry.threads, telemetry.device, plan.solver.cache_mb
         score = mark(model, test, comm, *means) if test else None
-        compiled = bool(comm.total(np.array([float(self._compiled)]))[0])
-        if comm.rank > 0:
-            gather_rank_reports(telemetry, comm)
-            return None
-        files = {MODEL: encode_model(model, plan.model_path)}
-        ranks = gather_rank_reports(telemetry, comm)
-        if solved.tuning and TABLE in plan.results:
-            files |= search_files(solved.tuning, self._display)
-        report = Report(
-            **figures_of(solved.fitted, solved.task, problem.truth),
-            **solved.resumed,
-            tolerance=plan.solver.tolerance,
-            algorithm=plan.solver.settings().chosen_algorithm,
-            rows=problem.shape[0],
-            features=problem.shape[1],
-            test=score,
-            tune=solved.tuning,
-            ranks=ranks,
-            history=[
-                Point(round=x.round, seconds=at - started, gap=x.gap, objective=x.objective, done=x.done)
-                for at, x in self._course.points
-            ],
-            seconds=Seconds(load=telemetry.seconds["load"], train=seconds, total=time.time() - plan.started),
-        )
-        run = Run(report, plan.solver.settings(), plan.data.train, telemetry.dear_kernel, compiled, unscaled)
-        report.advice = advise(replace(run, table=problem.schema.columns is not None))
-        return Results(files | {REPORT: report.encode()}, report)
+        fields, files = solved.resumed | {"test": score, "tune": solved.tuning}, {}
+        if comm.rank == 0:
+            fields |= figures_of(solved.fitted, solved.task, problem.truth)
+            if solved.tuning and TABLE in plan.results:
+                files = search_files(solved.tuning, self._display)
+        results = self._results(model, problem, fields, started, seconds, unscaled)
+        return results and results._replace(files=results.files | files)
 
     def _solve(self, problem: Problem) -> _Solved:
         plan, comm, display = self._plan, self._comm, self._display
