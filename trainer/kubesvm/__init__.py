@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubesvm.estimators.one_class import OneClassSVM
     from kubesvm.estimators.search import SVMSearchCV
+    from kubesvm.estimators.sgd import SGDClassifier, SGDRegressor
     from kubesvm.estimators.svc import SVC, NuSVC
     from kubesvm.estimators.svr import SVR, NuSVR
 
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SGDClassifier", "SGDRegressor", "SVMSearchCV"]
 
-_MODULES = dict(zip(__all__, ["svc", "svr", "svc", "svr", "one_class", "search"], strict=True))
+_MODULES = dict(zip(__all__, ["svc", "svr", "svc", "svr", "one_class", "sgd", "sgd", "search"], strict=True))
 
 
 def __getattr__(name: str) -> Any:

@@ -15,6 +15,16 @@ from kubesvm.learners.questions import Truth, check_classes
 from kubesvm.learners.verdicts import winners
 
 
+def _distinct(labels: Array) -> Array:
+    if labels.dtype.kind not in "biuUf":
+        check_classification_targets(labels)
+    ordered = np.sort(labels, axis=None)
+    classes: Array = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    if labels.dtype.kind == "f" and (classes % 1).any():
+        check_classification_targets(labels)
+    return classes
+
+
 class Classifying(ClassifierMixin):  # type: ignore[misc]
     """For a `BaseModel` with the parameter `class_weight`."""
 
@@ -28,12 +38,13 @@ class Classifying(ClassifierMixin):  # type: ignore[misc]
         labels: Array = self.classes_[places]
         return labels
 
-    def _truth(self, y: Any, weights: Vector) -> Truth:
-        """Set `classes_` and `class_weight_`."""
+    def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
+        """Set `classes_` and `class_weight_`. The classes are those in `y`, unless they are `known`."""
         y = targets(y, len(weights))
-        if y.dtype.kind not in "biuU":
-            check_classification_targets(y)
-        classes, codes = np.unique(y, return_inverse=True)
+        classes = _distinct(y if known is None else np.asarray(known))
+        if known is not None and len(strange := y[~np.isin(y, classes)]):
+            raise InputError(f"y: has the label {strange[0]}, which is not among the classes given at first")
+        codes = (y == classes[1]).astype(np.int64) if len(classes) == 2 else classes.searchsorted(y)
         names = [str(label) for label in classes]
         check_classes(names, len(classes), "y")
         self.classes_, self.class_weight_ = classes, np.ones(len(classes))

@@ -11,9 +11,9 @@ from kubesvm.errors import InputError
 from kubesvm.job.checks import M, checked_options
 from kubesvm.job.model_spec import KernelSpec, ModelSpec
 from kubesvm.job.pools import WorkerPool
-from kubesvm.job.solver_spec import ChunksSpec, SolverSpec
+from kubesvm.job.solver_spec import ChunksSpec, SgdSpec, SolverSpec
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Task, TaskType
+from kubesvm.model.task import Loss, Task, TaskType
 from kubesvm.solver.settings import PRIMAL, Settings
 
 HARD_MARGIN = 1e10
@@ -26,6 +26,8 @@ _PARAMETER_OF_FIELD = {
     "cache_mb": "cache_size",
     "max_rounds": "max_iter",
     "seed": "random_state",
+    "epochs": "max_iter",
+    "offset": "rate_offset",
 }
 
 
@@ -88,6 +90,28 @@ def settings_with(estimator: Any, **fields: Any) -> Settings:
         seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,
         **fields,
     ).settings()
+
+
+def descent_of(estimator: Any, kind: TaskType, losses: dict[str, Loss]) -> tuple[Task, Settings]:
+    """For an estimator that trains by `sgd`. `losses` has ours by scikit-learn's names."""
+    if not (isinstance(estimator.loss, str) and estimator.loss in losses):
+        raise InputError(f"loss: should be one of {', '.join(map(repr, losses))}, not {estimator.loss!r}")
+    if not (isinstance(estimator.alpha, int | float | np.number) and 0 <= estimator.alpha < math.inf):
+        raise InputError(f"alpha: should be a number from 0 up, not {estimator.alpha!r}")
+    spec = _checked(
+        SgdSpec,
+        epochs=0 if estimator.max_iter is None else estimator.max_iter,
+        batch_size=estimator.batch_size,
+        rate=estimator.rate,
+        offset=estimator.rate_offset,
+        average=flag("average", estimator.average),
+        landmarks=estimator.landmarks,
+    )
+    settings = settings_with(estimator, algorithm="sgd", sgd=spec)
+    if estimator.tol is not None:
+        settings = replace(settings, sgd=replace(settings.sgd, epochs=None))
+    bias = None if flag("fit_intercept", estimator.fit_intercept) else 0.0
+    return replace(task_of(estimator, kind), loss=losses[estimator.loss], bias=bias), settings
 
 
 def _chunks(given: Any) -> ChunksSpec | None:

@@ -87,13 +87,13 @@ class BaseSVC(Classifying, BaseSVM):
             check_is_fitted(self)
         return np.empty(0) if self._model.calibration is None else self._model.calibration[row]
 
-    def _truth(self, y: Any, weights: Vector) -> Truth:
+    def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
         flag("break_ties", self.break_ties)
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise InputError("decision_function_shape: should be 'ovr' or 'ovo'")
         if (self.decision_function_shape, self.multiclass) == ("ovo", "rest"):
             raise InputError("decision_function_shape: 'ovo' needs multiclass='pairs'")
-        truth = super()._truth(y, weights)
+        truth = super()._truth(y, weights, known)
         if self._task != "c-svc" and (self.class_weight_ != 1).any():
             message = "class_weight has no effect on NuSVC, as in scikit-learn; use sample_weight, or SVC"
             warnings.warn(message, UserWarning, stacklevel=4)

@@ -18,8 +18,8 @@ def levelled(costs: Sequence[float], rows: int, tolerance: float) -> bool:
     return len(costs) > patience and min(costs[:-patience]) - min(costs[-patience:]) <= tolerance * costs[0]
 
 
-def finished(costs: Sequence[float], rows: int, settings: Settings) -> bool:
+def finished(costs: Sequence[float], rows: int, settings: Settings, most: int = MAX_EPOCHS) -> bool:
     """Whether to stop after epochs of so many `rows`, whose costs per unit of weight were `costs`."""
     if settings.sgd.epochs:
         return len(costs) >= settings.sgd.epochs
-    return len(costs) >= MAX_EPOCHS or levelled(costs, rows, settings.tolerance)
+    return len(costs) >= most or levelled(costs, rows, settings.tolerance)

@@ -1,5 +1,8 @@
-"""The coordinates in which a linear model descends, chosen from a sample so that raw data learns as fast as
-scaled data. They change the path and not the optimum, since the penalty stays on the features as given."""
+"""The coordinates in which a linear model descends, so that raw data learns as fast as scaled data.
+
+They are chosen from a sample. They change the path and not the optimum, since the penalty stays on the
+features as they are given.
+"""
 
 from typing import NamedTuple
 
@@ -8,9 +11,14 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.layout import DENSE_FROM
+from kubesvm.errors import InputError
 
-T = {"rare": 0.05, "ridge": 1e-3, "floor": 10.0, "turn": 64, "bs": 0.02, "srare": 0.05}
-_ENTRIES, _LEAST_ROWS = 50_000, 256  # of the sample that are looked at
+_ENTRIES, _LEAST_ROWS = 30_000, 256  # of the sample that are looked at
+_MOST_TURNED = 64  # features; a row then costs their square
+_FLOOR = 100  # times the penalty: a feature that varies less is held back by that, and is not magnified
+_DENSE_RARITY, _SPARSE_RARITY = 0.2, 0.05  # a feature is scaled as if at least this share of rows had it
+_SPARSE_INTERCEPT = 0.03  # its share of a row's squared length
+_RIDGE = 1e-3
 
 
 class Frame(NamedTuple):
@@ -26,6 +34,8 @@ class Frame(NamedTuple):
     heavy_scales: Vector
     usual_scale: Array
     intercept_scale: Array
+    dimensions: Array
+    """The squared length of a row whose features each vary by 1."""
 
     @property
     def head_penalties(self) -> Vector:
@@ -34,17 +44,18 @@ class Frame(NamedTuple):
         return squares @ self.turn**2 if len(self.turn) else squares
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def survey(sample: Matrix, penalty: float, intercept: bool) -> Frame:
-    rows, width = sample.shape
-    entries = sample.nnz if sparse.issparse(sample) else sample.size
+    (rows, width), listed = sample.shape, sparse.issparse(sample)
+    entries = sample.nnz if listed else sample.size
     if (step := min(entries // _ENTRIES, rows // _LEAST_ROWS)) > 1:
-        sample = sample[::step]
-    floor = T["floor"] * penalty
-    if not sparse.issparse(sample):
-        return _of_dense(np.asarray(sample, np.float64), floor, intercept)
-    if entries >= DENSE_FROM * rows * width or width <= T["turn"]:
-        return _of_dense(sample.toarray().astype(np.float64), floor, intercept)
-    return _of_sparse(sample, floor, intercept)
+        sample = sample[np.arange(0, rows, step)]
+    if not np.abs(sample.data if listed else sample).max(initial=0) < np.float64(1e140):
+        raise InputError("the features are so large that their squares overflow; scale them")
+    floor = _FLOOR * penalty + 1e-280
+    if not width or (listed and width > _MOST_TURNED and entries < DENSE_FROM * rows * width):
+        return _of_sparse(sample if listed else sparse.csr_array(sample), floor, intercept)
+    return _of_dense(np.asarray(sample.toarray() if listed else sample, np.float64), floor, intercept)
 
 
 def _typical(squares: Vector) -> float:
@@ -52,47 +63,59 @@ def _typical(squares: Vector) -> float:
     return float(np.partition(some, (len(some) - 1) // 2)[(len(some) - 1) // 2]) if len(some) else 1.0
 
 
+def _moments(sample: Array, intercept: bool) -> tuple[Vector, Array, Vector]:
+    """Return the centre, the rows less that, and each feature's spread, without a few far outliers.
+
+    A feature that is seldom set would be huge when it is, if only its variance scaled it.
+    """
+    least = 0.97 * len(sample)
+    while True:
+        rows, width = sample.shape
+        centre = sample.mean(axis=0) if intercept else np.zeros(width)
+        centred = sample - centre
+        variances = np.einsum("ij,ij->j", centred, centred) / rows
+        sizes = variances * rows / np.maximum(np.einsum("ij->j", sample != 0, dtype=np.float64), 1)
+        varies = sizes > 1e-24 * centre**2
+        sizes = np.where(varies, sizes, np.maximum(centre**2, _typical(sizes[varies])))
+        spreads = variances + max(_DENSE_RARITY, 1 / rows) * (sizes - variances)
+        far = np.unique(np.flatnonzero(np.abs(centred) > np.sqrt(spreads * rows / 8)) // width)
+        if not least <= rows - len(far) < rows:
+            return centre, centred, spreads
+        sample = np.delete(sample, far, axis=0)
+
+
 def _of_dense(sample: Array, floor: float, intercept: bool) -> Frame:
-    (rows, width), empty = sample.shape, np.empty(0)
-    centre = sample.mean(axis=0) if intercept else np.zeros(width)
-    centred = sample - centre
-    variances = np.einsum("ij,ij->j", centred, centred) / rows
-    # A feature that is seldom set would be huge when it is, if only its variance scaled it.
-    sizes = variances * rows / np.maximum(np.count_nonzero(sample, axis=0), 1)
-    varies = sizes > 1e-24 * centre**2
-    usual = _typical(sizes[varies])
-    sizes = np.where(varies, sizes, np.maximum(centre**2, usual))
-    spreads = variances + (T["rare"] + 1 / rows) * np.maximum(sizes - variances, 0) + floor
-    scales, turn = spreads**-0.5, np.empty((0, 0))
-    length = float((variances / spreads).sum())
-    if 1 < width <= min(T["turn"], rows // 4):
-        centred *= scales
+    centre, centred, spreads = _moments(sample, intercept)
+    (rows, width), scales, turn = centred.shape, (spreads + floor) ** -0.5, np.empty((0, 0))
+    centred *= scales
+    if 1 < width <= min(_MOST_TURNED, rows // 4):
         covariance = centred.T @ centred / rows
-        values, vectors = np.linalg.eigh(covariance + np.diag(1 + T["ridge"] - variances / spreads))
+        values, vectors = np.linalg.eigh(covariance + np.diag(1 + _RIDGE - covariance.diagonal()))
         turn = vectors / np.sqrt(values)
         # Of the turns that whiten, this one keeps the penalty a sum over coordinates.
-        back = scales[:, None] * turn
-        turn = turn @ np.linalg.svd(back)[2].T
+        turn = turn @ np.linalg.svd(scales[:, None] * turn)[2].T
         length = float(((covariance @ turn) * turn).sum())
-    shrink = (max(length, rows**-1.0 * width, 1e-3) + 1) ** -0.5
-    tail = shrink / np.sqrt(usual + floor)
-    return Frame(centre, shrink * scales, turn, empty, empty, np.array(tail), np.array(shrink * intercept))
+    else:
+        length = float(np.einsum("ij,ij->", centred, centred)) / rows
+    length = max(length, 1.0, width / rows**2) + 1
+    shrink, empty = length**-0.5, np.empty(0)
+    ends = shrink / np.sqrt(_typical(spreads) + floor), shrink * intercept, length
+    return Frame(centre, shrink * scales, turn, empty, empty, *map(np.array, ends))
 
 
 def _of_sparse(sample: Matrix, floor: float, intercept: bool) -> Frame:
-    rows, width = sample.shape
-    features, which = (
-        (np.arange(width), sample.indices)
-        if width <= 8 * sample.nnz
-        else np.unique(sample.indices, return_inverse=True)
-    )
-    counts = np.bincount(which, minlength=len(features))
-    sums = np.bincount(which, np.square(sample.data, dtype=np.float64), len(features))
-    features, sums, counts = features[counts > 0], sums[counts > 0], counts[counts > 0]
-    usual = T["srare"] * _typical(sums / counts) + floor
+    (rows, width), features = sample.shape, None
+    which = sample.indices.astype(np.int64)
+    if width > 16 * sample.nnz:
+        features, which = np.unique(which, return_inverse=True)
+    sums = np.bincount(which, np.square(sample.data, dtype=np.float64))
+    found = np.flatnonzero(sums > 0)
+    sums, counts = sums[found], np.bincount(which)[found]
+    usual = _SPARSE_RARITY * _typical(sums / counts) + floor
     spreads = np.maximum(sums / rows, usual)
-    length = max(float((sums / spreads).sum()) / rows, 1e-3) + 1
-    heavy, empty, shrink = spreads > usual, np.empty(0), length**-0.5
-    scales = shrink / np.sqrt(spreads[heavy])
-    ends = np.array(shrink / np.sqrt(usual)), np.array(shrink * intercept)
-    return Frame(empty, empty, np.empty((0, 0)), features[heavy], scales, *ends)
+    length = float((sums / spreads).sum()) / rows or 1.0
+    constant = min(1.0, max(_SPARSE_INTERCEPT * length, 0.1))
+    heavy, empty, shrink = spreads > usual, np.empty(0), (length + constant) ** -0.5
+    own = found[heavy] if features is None else features[found[heavy]], shrink / np.sqrt(spreads[heavy])
+    ends = shrink / np.sqrt(usual), shrink * intercept * constant**0.5, length + constant
+    return Frame(empty, empty, np.empty((0, 0)), *own, *map(np.array, ends))

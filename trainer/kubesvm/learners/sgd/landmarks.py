@@ -52,6 +52,14 @@ class Landmarks:
                 evaluator.tabulate(self._rows, some, table)
                 yield chosen[start : start + size], table[:, : len(some)], evaluator.offset
 
+    def values(self, samples: Matrix, order: Indices, device: Device, exact: bool) -> Array:
+        """Return the whole table of some rows, in float64."""
+        out, first = np.empty((len(self), len(order))), 0
+        for rows, table, offset in self.tables(samples, order, 512, device, exact):
+            np.add(table, np.float64(offset), out=out[:, first : first + len(rows)])
+            first += len(rows)
+        return out
+
     def arrays(self) -> list[Array]:
         vectors = self.vectors
         if not sparse.issparse(vectors):

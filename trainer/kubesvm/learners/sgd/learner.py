@@ -1,10 +1,9 @@
 """What a job or an estimator feeds rows to."""
 
 from dataclasses import astuple, dataclass, replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
-from scipy import sparse
 
 from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.cpu.descent import STEPS, Pace, shuffled
@@ -14,7 +13,8 @@ from kubesvm.errors import InputError
 from kubesvm.learners.sgd.frame import Frame, survey
 from kubesvm.learners.sgd.landmarks import Landmarks
 from kubesvm.learners.sgd.linear import LinearDescent
-from kubesvm.learners.sgd.nystrom import Metric, NystromDescent, measure
+from kubesvm.learners.sgd.metric import Metric, measure
+from kubesvm.learners.sgd.nystrom import NystromDescent
 from kubesvm.learners.sgd.packing import flatten, unflatten
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.linear import linear_model
@@ -26,7 +26,10 @@ from kubesvm.solver.settings import Settings
 from kubesvm.telemetry.record import Telemetry
 
 LANDMARKS = 1000
-T = {"eta": 2.0, "c1": 30.0, "neta": 2.0, "nc1": 30.0, "lam": 1.0, "nb": 256}
+_PACES = {"hinge": (3.0, 300.0), "logistic": (12.0, 600.0)}
+"""The first rate for a row, and c₁ for each dimension. A loss that flattens out needs long steps."""
+_STIFF_PACE = 2.0, 50.0
+_MOST_BATCH = 256
 
 
 def sample_size(kernel: Kernel, settings: Settings) -> int:
@@ -84,6 +87,13 @@ class Learner:
             self._begin_together(sample, targets, comm)
         telemetry.threads = self._threads
         telemetry.lap("prepare")
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_descent": self.pack(), "_numbers": None, "telemetry": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, telemetry=Telemetry())
+        self.restore(state["_descent"])
 
     @property
     def steps(self) -> float:
@@ -194,25 +204,24 @@ class Learner:
         numbers = self._numbers = _Numbers(0.0, 1.0) if self.classes else _standardising(targets, intercept)
         penalty = self._scaled_penalty
         if self.kernel.type == "linear":
-            with np.errstate(all="ignore"):
-                frame = survey(sample, penalty, intercept)
-            self._descent, size = LinearDescent(frame, self._functions, penalty), sgd.batch_size or 1
-            first, rate = T["eta"], T["c1"] / (float(frame.intercept_scale) or 0.1) ** 2
+            frame = survey(sample, penalty, intercept)
+            self._descent = LinearDescent(frame, self._functions, penalty)
+            dimensions, size = float(frame.dimensions), 1
         else:
             chosen = np.sort(shuffled(sample.shape[0], self.settings.seed)[: sgd.landmarks or LANDMARKS])
-            vectors = sample[chosen].astype(np.float64)
-            landmarks = Landmarks(
-                self.kernel, sparse.csr_array(vectors) if sparse.issparse(vectors) else vectors
-            )
+            landmarks = Landmarks(self.kernel, sample[chosen].astype(np.float64))
             metric = measure(landmarks, sample, penalty, intercept, self._threads)
             self._descent = NystromDescent(landmarks, metric, self._functions, penalty, self._threads)
-            size = sgd.batch_size or min(int(T["nb"]), max(16, sample.shape[0] // 16))
-            first, rate = T["neta"], T["nc1"] / (float(metric.intercept) or 0.01)
-        numbers.batch_size = size
-        numbers.rate = sgd.rate or 1 / (1 / rate + self._descent.steepest / T["lam"])
-        numbers.offset = numbers.rate / (first * size) if sgd.offset is None else sgd.offset
+            dimensions = float(metric.dimensions)
+            size = min(_MOST_BATCH, 2 ** max(4, sample.shape[0].bit_length() - 5))
+        first, each = _PACES.get(self.task.loss, _STIFF_PACE) if self.classes else _STIFF_PACE
+        numbers.batch_size = sgd.batch_size or size
+        # Where the penalty is what curves the objective, 2 / (λ t) is the best rate for an average.
+        numbers.rate = sgd.rate or 1 / (1 / (each * dimensions) + self._descent.steepest / 2)
+        numbers.offset = numbers.rate / (first * numbers.batch_size) if sgd.offset is None else sgd.offset
 
 
 def _standardising(targets: Array, intercept: bool) -> _Numbers:
-    middle = float(np.median(targets)) if intercept else 0.0
+    some = targets[:: max(1, len(targets) // 2000)]
+    middle = float(np.median(some)) if intercept else 0.0
     return _Numbers(middle, float(np.abs(targets - middle).mean()) or abs(middle) or 1.0)

@@ -4,82 +4,18 @@ The usual Nyström map whitens each row, which costs m² for m landmarks. Here a
 by the inverse of the values' covariance instead, which costs as much for the whole batch.
 """
 
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import Any, NamedTuple
-
 import numpy as np
-from scipy import linalg
-from threadpoolctl import ThreadpoolController
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.cpu.descent import OWED, RECENCY, STEPS, Pace
 from kubesvm.backends.cpu.device import CpuDevice
 from kubesvm.backends.cpu.losses import Goal, pulls, shorten
 from kubesvm.learners.sgd.landmarks import Landmarks
+from kubesvm.learners.sgd.metric import Metric, blas_threads
 from kubesvm.parallel.communicator import Communicator
 
-T = {"mu": 1.0, "floor": 1.0, "rows": 4, "ridge": 1e-6}
 _MOST_SHRINKAGE = 0.1
 _TABLE_CELLS = 2**22
-
-
-class Metric(NamedTuple):
-    """A row of the sample has a squared length of about 1 in it."""
-
-    centre: Vector
-    inverse: Array
-    gram: Array
-    """K, or for a kernel that is not positive definite, K with its eigenvalues made positive."""
-    steepest: Array
-    """The largest eigenvalue that `inverse @ gram` can have."""
-    intercept: Array
-    """As `inverse`, for b."""
-
-
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController()
-
-
-def _blas(threads: int) -> AbstractContextManager[Any]:
-    limit: AbstractContextManager[Any] = _libraries().limit(limits=threads, user_api="blas")
-    return limit
-
-
-def measure(landmarks: Landmarks, sample: Matrix, penalty: float, intercept: bool, threads: int) -> Metric:
-    count, kernel = len(landmarks), landmarks.kernel
-    rows = min(sample.shape[0], T["rows"] * count + 1000)
-    spaced = np.arange(rows) * sample.shape[0] // rows
-    with CpuDevice(threads) as device:
-        gram, values = (
-            np.concatenate([table + np.float64(offset) for _, table, offset in tables], axis=1)
-            for tables in (
-                landmarks.tables(landmarks.vectors, np.arange(count), 512, device, exact=True),
-                landmarks.tables(sample, spaced, 512, device),
-            )
-        )
-    with _blas(threads):
-        if kernel.type == "sigmoid" or (kernel.type == "polynomial" and kernel.coef0 < 0):
-            spectrum, vectors = np.linalg.eigh(gram)
-            gram = (vectors * np.abs(spectrum)) @ vectors.T
-        centre = values.mean(axis=1) if intercept else np.zeros(count)
-        values -= centre[:, None]
-        covariance = values @ values.T / rows
-        # The sample may have missed directions that other rows have, so none is taken to be quite flat.
-        spread = gram.trace() / count - (gram.mean() if intercept else 0)
-        damping = T["mu"] * max(spread, 1e-9 * gram.trace() / count) / rows + T["floor"] * penalty
-        curvature = covariance + damping * gram
-        curvature[np.diag_indices(count)] += (
-            T["ridge"] * (covariance.trace() / count) + 1e-12 * curvature.trace() + 1e-100
-        )
-        lower = linalg.cholesky(curvature.T, lower=True, overwrite_a=True, check_finite=False)
-        inverse = linalg.lapack.dpotri(lower, lower=True, overwrite_c=True)[0].T
-        inverse += np.triu(inverse, 1).T
-        length = float(np.vdot(inverse, covariance)) + 1
-    return Metric(
-        centre, inverse / length, gram, np.array(1 / (damping * length)), np.array(intercept / length)
-    )
 
 
 class NystromDescent:
@@ -96,7 +32,7 @@ class NystromDescent:
     ) -> float:
         size, summed = min(pace.batch_size, _TABLE_CELLS // len(self.landmarks)), 0.0
         # BLAS's idle threads would spin against those that make the tables.
-        with CpuDevice(self.threads) as device, _blas(1):
+        with CpuDevice(self.threads) as device, blas_threads(1):
             for first in range(0, len(order), len(order) if size == pace.batch_size else pace.batch_size):
                 chosen = order if size == pace.batch_size else order[first : first + pace.batch_size]
                 falls, costs, seen, weight = (
