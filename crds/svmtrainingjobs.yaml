@@ -485,6 +485,31 @@ spec:
                 x-kubernetes-validations:
                 - message: entering should be at most workingSet
                   rule: '!has(self.entering) || !has(self.workingSet) || self.entering <= self.workingSet'
+              reduce:
+                properties:
+                  count:
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                    description: The most support vectors to keep.
+                  share:
+                    exclusiveMinimum: true
+                    maximum: 1
+                    type: number
+                    description: The share of the support vectors to keep.
+                    minimum: 0
+                  maxLoss:
+                    maximum: 100
+                    minimum: 0
+                    type: number
+                    description: Keep the fewest that lose at most so many points of accuracy, or hundredths of
+                      R², on the training data.
+                type: object
+                x-kubernetes-validations:
+                - message: give exactly one of count, share and maxLoss
+                  rule: '(has(self.count) ? 1 : 0) + (has(self.share) ? 1 : 0) + (has(self.maxLoss) ? 1 : 0) ==
+                    1'
+                description: Publish the model with fewer support vectors, whose coefficients are refitted.
               workers:
                 description: Pools of workers, which may differ. By default, one worker. A change restarts a running
                   job from its checkpoint.
@@ -1562,6 +1587,8 @@ spec:
             - message: the metrics mse, mae, r2 are for regression, and the others for other tasks
               rule: '!has(self.tune) || !has(self.tune.metric) || (self.tune.metric in [''mse'', ''mae'', ''r2''])
                 == ((has(self.model) ? self.model.type : ''c-svc'') in [''epsilon-svr'', ''nu-svr''])'
+            - message: the algorithm sgd makes a model of the size that it is given; leave reduce out
+              rule: '!has(self.reduce) || (has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'''
             - message: c can be tuned only where the task is c-svc or epsilon-svr or nu-svr
               rule: '!has(self.tune) || !has(self.tune.c) || (has(self.model) ? self.model.type : ''c-svc'') in
                 [''c-svc'', ''epsilon-svr'', ''nu-svr'']'
@@ -1600,6 +1627,9 @@ spec:
               message: cannot be changed; delete the job and create it again
             - rule: 'has(self.solver) ? has(oldSelf.solver) && self.solver == oldSelf.solver : !has(oldSelf.solver)'
               fieldPath: .solver
+              message: cannot be changed; delete the job and create it again
+            - rule: 'has(self.reduce) ? has(oldSelf.reduce) && self.reduce == oldSelf.reduce : !has(oldSelf.reduce)'
+              fieldPath: .reduce
               message: cannot be changed; delete the job and create it again
             - rule: 'has(self.output) ? has(oldSelf.output) && self.output == oldSelf.output : !has(oldSelf.output)'
               fieldPath: .output

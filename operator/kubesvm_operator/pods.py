@@ -38,7 +38,7 @@ NO_SIDECAR = {
 }
 
 _FOR_THE_TRAINER: Manifest = {
-    **dict.fromkeys(("data", "model", "tune", "solver", "output"), True),
+    **dict.fromkeys(("data", "model", "tune", "solver", "reduce", "output"), True),
     "workers": {"__all__": {"name", "replicas", "device"}},
     "storage": {"s3": {"endpoint", "region"}, "gcs": {"endpoint"}},
 }

@@ -7,6 +7,7 @@ import typer
 
 from kubesvm.cli.cluster import fetch, render
 from kubesvm.cli.predict import predict
+from kubesvm.cli.reduce import reduce
 from kubesvm.cli.report import report
 from kubesvm.cli.run import run
 from kubesvm.cli.scale import scale
@@ -16,7 +17,7 @@ from kubesvm.cli.train import spell_out_weights, train, tune
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in run, train, tune, predict, scale, render, fetch, speedup, report:
+for command in run, train, tune, predict, reduce, scale, render, fetch, speedup, report:
     app.command(no_args_is_help=True)(command)
 
 

@@ -1,13 +1,14 @@
 """Options that several commands have."""
 
-from contextlib import suppress
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from kubesvm.data.storage import DECOMPRESSORS, suffix
-from kubesvm.data.uri import local_path, redacted, scheme
+from kubesvm.data.storage import DECOMPRESSORS, check_not_input, suffix, writing_to
+from kubesvm.data.stores import Endpoints
+from kubesvm.data.uri import BUCKETS, local_path, locate, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.model.device import DeviceName
 
@@ -34,6 +35,17 @@ Volumes = Annotated[
         help="The folder that stands for pvc://CLAIM. Give one for each claim.",
     ),
 ]
+ModelFile = Annotated[
+    str,
+    typer.Argument(metavar="MODEL", help="An .npz model, one in LIBSVM's format, or a job's output folder."),
+]
+S3Endpoint = Annotated[
+    str | None, typer.Option("--s3-endpoint", metavar="URL", help="The server for s3://, if not Amazon's.")
+]
+S3Region = Annotated[str | None, typer.Option("--s3-region", metavar="NAME", help="The bucket's region.")]
+GcsEndpoint = Annotated[
+    str | None, typer.Option("--gcs-endpoint", metavar="URL", help="The server for gs://, if not Google's.")
+]
 
 
 def output_file(name: str, *inputs: str) -> Path:
@@ -44,12 +56,34 @@ def output_file(name: str, *inputs: str) -> Path:
         raise InputError(f"cannot write {name}: the output should be a file, not a folder")
     if suffix(name) in DECOMPRESSORS:
         raise InputError(f"cannot write {name}: output is not compressed, so leave out {suffix(name)}")
-    path = local_path(name)
-    for location in inputs:
-        with suppress(OSError):
-            if path.is_file() and path.samefile(local_path(location)):
-                raise InputError(f"{name} is also an input, and would be overwritten; choose another name")
+    check_not_input(name, inputs)
+    return local_path(name)
+
+
+def output_place(output: str, folders: Mapping[str, Path]) -> Path | str:
+    """Folders are made on a claim, as a job makes them, since a pod has nobody to do it beforehand."""
+    if scheme(output) in BUCKETS and suffix(output) not in DECOMPRESSORS:
+        return output
+    if scheme(output) not in (None, "pvc"):
+        raise InputError(
+            f"cannot write {redacted(output)}: the output should be an uncompressed file "
+            "on a path, pvc://, s3:// or gs://"
+        )
+    path = output_file(locate(output, folders) + "/" * (scheme(output) == "pvc" and output.endswith("/")))
+    if scheme(output):
+        with writing_to(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
     return path
+
+
+def checked_endpoints(s3_endpoint: str | None, s3_region: str | None, gcs_endpoint: str | None) -> Endpoints:
+    from kubesvm.job.access import GcsSpec, S3Spec
+    from kubesvm.job.checks import checked_options
+
+    s3_flags = {"endpoint": "--s3-endpoint", "region": "--s3-region"}
+    checked_options(S3Spec, {"endpoint": s3_endpoint, "region": s3_region}, s3_flags)
+    checked_options(GcsSpec, {"endpoint": gcs_endpoint}, {"endpoint": "--gcs-endpoint"})
+    return Endpoints(s3_endpoint, s3_region, gcs_endpoint)
 
 
 def volume_folder(option: str) -> tuple[str, Path]:

@@ -17,7 +17,7 @@ from kubesvm.job.launch import launch
 from kubesvm.job.life import live, mpiexec_size
 from kubesvm.job.plan import PICTURE, Plan
 from kubesvm.job.pools import MAX_RANKS
-from kubesvm.job.report import Validation, failure_summary
+from kubesvm.job.report import Report, Validation, failure_summary
 from kubesvm.job.tables import rank_tables
 from kubesvm.job.wording import listed
 from kubesvm.job.world import together
@@ -79,6 +79,8 @@ def train_as_planned(
                     f"the model has not converged ({report.ending}): its gap is {report.gap:.3g}, "
                     f"and the tolerance is {plan.solver.tolerance:g}"
                 )
+            if isinstance(report, Report) and report.reduction and report.reduction.shortfall:
+                display.warn(report.reduction.shortfall)
         if isinstance(report, Validation):
             print_result(*validation_lines(report.score))
             return

@@ -7,8 +7,8 @@ import lzma
 import os
 import secrets
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, TextIO
 
@@ -122,6 +122,17 @@ def draft_name() -> str:
 
 def _draft_of(path: Path) -> Path:
     return path.resolve().with_name(draft_name())
+
+
+def check_not_input(output: Path | str, inputs: Iterable[str]) -> None:
+    """Refuse an output that is one of the `inputs`, by any name. A terminal or a socket may be both."""
+    ours = local_path(str(output))
+    for location in inputs:
+        with suppress(OSError):
+            theirs = local_path(location)
+            named = ours.resolve() == theirs.resolve() and not (ours.is_char_device() or ours.is_socket())
+            if named or (ours.is_file() and ours.samefile(theirs)):
+                raise InputError(f"{output} is also an input, and would be overwritten; choose another name")
 
 
 def check_writable(path: Path) -> None:

@@ -17,6 +17,7 @@ from kubesvm.estimators.base import BaseModel
 from kubesvm.estimators.inputs import kernel_values, sample_weights, variance
 from kubesvm.estimators.migration import migrated
 from kubesvm.estimators.parameters import has_hard_margin, kernel_of, settings_of, task_of
+from kubesvm.estimators.reducing import reduced_copy
 from kubesvm.estimators.training import shortfall, workshop_of
 from kubesvm.learners.fitting import fit
 from kubesvm.learners.questions import Truth
@@ -105,6 +106,24 @@ class BaseSVM(BaseModel):
         if message:
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def reduced(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        count: int | None = None,
+        share: float | None = None,
+        max_loss: float | None = None,
+    ) -> Self:
+        """Return a copy with at most `count` support vectors, or a `share` of them, refitted.
+
+        Or give `max_loss`, for the fewest that lose at most so many points of accuracy, or hundredths of R²,
+        on `X` and `y`. A precomputed kernel always needs the `X` that it was trained on.
+        """
+        check_is_fitted(self)
+        smaller: Self = reduced_copy(self, {"count": count, "share": share, "max_loss": max_loss}, X, y)
+        return smaller
 
     @property
     def coef_(self) -> Matrix:

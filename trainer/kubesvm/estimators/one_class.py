@@ -26,9 +26,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train on dense or sparse `X`. `y` is ignored."""
-        super().fit(X, None, sample_weight)
-        self.offset_ = -self.intercept_
-        return self
+        return super().fit(X, None, sample_weight)
 
     def decision_function(self, X: Any) -> Vector:
         """Return each sample's score, which is positive inside the boundary."""
@@ -42,6 +40,10 @@ class OneClassSVM(OutlierMixin, BaseSVM):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """Return 1 inside the boundary, and −1 outside."""
         return self._apply(predictions, X).astype(np.intp)
+
+    def _derive(self) -> None:
+        super()._derive()
+        self.offset_ = -self.intercept_
 
     def _truth(self, y: Any, weights: Vector) -> Truth:
         return Truth(np.ones(len(weights)), weights)

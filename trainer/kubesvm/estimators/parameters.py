@@ -155,5 +155,9 @@ def kernel_of(estimator: Any, features: int, variance: Callable[[], float]) -> K
 
 
 def _checked(schema: type[M], **values: Any) -> M:
-    plain = {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}
-    return checked_options(schema, plain, _PARAMETER_OF_FIELD)
+    return checked_options(schema, plain(values), _PARAMETER_OF_FIELD)
+
+
+def plain(values: dict[str, Any]) -> dict[str, Any]:
+    """Turn NumPy's scalars into Python's."""
+    return {name: value.item() if isinstance(value, np.generic) else value for name, value in values.items()}

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from kubesvm.job.report import Report, Score, Tuning, counted
+from kubesvm.job.report import ReductionReport, Report, Score, Tuning, counted
 from kubesvm.job.tables import aligned
 from kubesvm.job.wording import METRIC_NAMES, amount, measure, settings_text
 from kubesvm.model.task import CLASSIFIERS
@@ -27,8 +27,29 @@ def result_lines(report: Report, as_libsvm: bool = False) -> list[str]:
         *(_search_lines(report.tune) if report.tune else ()),
         headline(report),
         *(_libsvm_lines(report) if as_libsvm else _totals(report)),
+        *([*reduction_lines(report.reduction), ""] if report.reduction else ()),
         *(_test_lines(report.test) if report.test else ()),
     ]
+
+
+def reduction_lines(report: ReductionReport, flattered: bool = False) -> list[str]:
+    """`flattered` says that any scores are on the data that was given to measure a loss."""
+    rows = []
+    for name, stage in ("before", report.before), ("after", report.after):
+        scores = {metric: getattr(stage.score, metric, None) for metric in ("accuracy", "r2", "mse")}
+        rows.append(
+            {"model": name, "vectors": f"{stage.support_vectors:,}", "bytes": f"{stage.bytes:,}"}
+            | {"predictions/s": f"{stage.rows_per_second:,}"}
+            | {METRIC_NAMES[metric]: amount(metric, x) for metric, x in scores.items() if x is not None}
+        )
+    lines = [
+        f"Reduced to {counted(report.after.support_vectors, 'support vector')} in {report.seconds:.2f} s"
+    ]
+    if report.loss is not None:
+        lines.append(f"The size was chosen by a loss of {report.loss:.3g} points of {report.basis}")
+        if flattered and report.after.score:
+            lines.append("That data also gives the scores below, so new data may lose more; see --test")
+    return [*lines, "", *aligned(rows)]
 
 
 def advice_lines(report: Report) -> list[str]:

@@ -13,6 +13,7 @@ from kubesvm.job.access import Identity, StorageSpec
 from kubesvm.job.data_spec import DataSpec, Destination
 from kubesvm.job.model_spec import MODEL_RULES, ModelSpec, TuneSpec
 from kubesvm.job.pools import Pools, WorkerPool
+from kubesvm.job.reduce_spec import ONE_TARGET, ReduceSpec
 from kubesvm.job.rules import TRAINING_RULES
 from kubesvm.job.section import MAX_INT32, RULES, ObjectName, Rule, Section
 from kubesvm.job.solver_spec import ENTERING_FITS, SolverSpec
@@ -63,6 +64,10 @@ class JobSpec(Section):
         default_factory=SolverSpec,
         description="How to train it.",
         json_schema_extra={RULES: [ENTERING_FITS]},
+    )
+    reduce: Annotated[ReduceSpec, ONE_TARGET] | None = Field(
+        default=None,
+        description="Publish the model with fewer support vectors, whose coefficients are refitted.",
     )
     workers: Pools = Field(
         default_factory=lambda: [WorkerPool()],

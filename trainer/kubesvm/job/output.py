@@ -7,8 +7,7 @@ from pathlib import Path
 
 from kubesvm.data.faults import Unavailable, cause
 from kubesvm.data.folder import Folder
-from kubesvm.data.storage import check_writable, reading, write_atomically, writing_to
-from kubesvm.data.uri import local_path
+from kubesvm.data.storage import check_not_input, check_writable, reading, write_atomically, writing_to
 from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
 from kubesvm.job.attempt import this_attempt
@@ -29,12 +28,9 @@ def reserve_output(plan: Plan, display: Display) -> Iterator[Plan]:
 
     Give the plan with its lease.
     """
-    for location in filter(None, (plan.data.train, plan.data.test)):
-        for name, result in plan.results.items():
-            if name in SEARCH_FILES and local_path(location).resolve() == Path(result).resolve():
-                raise InputError(
-                    f"{result} is also an input, and would be overwritten; choose another output"
-                )
+    for name, result in plan.results.items():
+        if name in SEARCH_FILES:
+            check_not_input(result, filter(None, (plan.data.train, plan.data.test)))
     if (folder := plan.output) is None:
         for location in plan.results.values():
             check_writable(Path(location))

@@ -14,6 +14,7 @@ from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.lease import Lease
 from kubesvm.job.manifest import SVMTrainingJob
 from kubesvm.job.model_spec import ModelSpec, TuneSpec
+from kubesvm.job.reduce_spec import ReduceSpec
 from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.device import DeviceName
 from kubesvm.model.task import Task
@@ -41,6 +42,7 @@ class Plan:
     started: float
     """When the command started, in seconds of `time.time`."""
     tune: TuneSpec | None = None
+    reduce: ReduceSpec | None = None
     devices: tuple[DeviceName, ...] = ("cpu",)
     """One for each rank, or one for all."""
     endpoints: Endpoints = field(default_factory=Endpoints)
@@ -117,6 +119,7 @@ def plan_job(
         ranks=ranks,
         started=started,
         tune=spec.tune,
+        reduce=spec.reduce,
         devices=devices,
         endpoints=endpoints,
     )

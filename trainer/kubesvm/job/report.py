@@ -112,6 +112,26 @@ class Tuning(_Record):
         return sum(cell.score is not None and not cell.converged for cell in self.cells)
 
 
+class Stage(_Record):
+    """A model before or after its reduction."""
+
+    support_vectors: int
+    bytes: int
+    rows_per_second: int
+    score: Score | None = None
+
+
+class ReductionReport(_Record):
+    before: Stage
+    after: Stage
+    seconds: float
+    loss: float | None = None
+    """In points, where that chose the size."""
+    basis: str | None = None
+    """What the loss was measured in, and on."""
+    shortfall: str | None = None
+
+
 class Validation(_Record):
     """The end of a run that makes no model."""
 
@@ -179,6 +199,8 @@ class Report(_Record):
     seconds: Seconds
     test: Score | None = None
     tune: Tuning | None = None
+    reduction: ReductionReport | None = None
+    """With one, `test` is of the reduced model, and the other figures are of the trained one."""
     advice: list[str] = []
     functions: list[FunctionReport] = []
     """The first `MOST_FUNCTIONS`."""

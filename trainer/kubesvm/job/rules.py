@@ -70,6 +70,11 @@ TRAINING_RULES = (
             or (spec.tune.metric in REGRESSION_METRICS) == (spec.model.type in REGRESSORS)
         ),
     ),
+    Rule(
+        "the algorithm sgd makes a model of the size that it is given; leave reduce out",
+        f"!has(self.reduce) || {_ALGORITHM} != 'sgd'",
+        lambda spec: not spec.reduce or spec.solver.algorithm != "sgd",
+    ),
     *map(_axis_fits, AXES),
     Rule(
         f"the grid may have at most {MAX_CELLS:,} cells",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
@@ -16,7 +16,7 @@ from kubesvm.data.destination import open_destination
 from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
 from kubesvm.data.schema import Format, Labels
-from kubesvm.data.storage import reading, suffix
+from kubesvm.data.storage import check_not_input, reading, suffix
 from kubesvm.data.stores import Endpoints, find_object, is_object, reading_from
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
@@ -59,9 +59,9 @@ def score(scoring: Scoring, display: Display) -> list[str]:
     def work() -> list[str]:
         with on_first_compile(display.compiling), reading_from(scoring.endpoints):
             check_device(scoring.device)
-            location = _model_file(scoring.model)
+            location = model_file(scoring.model)
             parts = find_parts(scoring.data)
-            _spare(scoring.output, [location, *parts])
+            check_not_input(scoring.output, [location, *parts])
             model = load_model(location)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
@@ -73,7 +73,7 @@ def score(scoring: Scoring, display: Display) -> list[str]:
         return interruptibly(work)
 
 
-def _model_file(location: str) -> str:
+def model_file(location: str) -> str:
     """A job's output folder stands for the model in it."""
     is_folder = location.endswith("/") or (not scheme(location) and local_path(location).is_dir())
     if not is_folder and is_object(location) and suffix(location) != ".npz":
@@ -83,12 +83,8 @@ def _model_file(location: str) -> str:
     return f"{location.removesuffix('/')}/{MODEL}" if is_folder else location
 
 
-def _spare(output: Path | str, inputs: list[str]) -> None:
-    for location in inputs:
-        with suppress(OSError):
-            local = isinstance(output, Path) and output.is_file() and output.samefile(local_path(location))
-            if local or output == location:
-                raise InputError(f"{output} is also an input, and would be overwritten; choose another name")
+def labels_kind(model: Model) -> Labels:
+    return "classes" if model.task in CLASSIFIERS else "numbers" if model.task in REGRESSORS else "optional"
 
 
 def _probability_notes(model: Model, scoring: Scoring) -> list[str]:
@@ -131,10 +127,11 @@ def _writer_of(stream: BinaryIO) -> Callable[[bytes], object]:
 
 def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -> list[str]:
     classifies, regresses = model.task in CLASSIFIERS, model.task in REGRESSORS
-    kind: Labels = "classes" if classifies else "numbers" if regresses else "optional"
     marker = Marker(model.task, model.labels, float(model.intercepts[0]) if regresses else 0.0)
     predictor, tally, may_warn = Predictor(model), marker.tally(np.empty(0), np.empty(0)), classifies
-    for batch in read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column):
+    for batch in read_batches(
+        scoring.data, model.schema, scoring.format, labels_kind(model), scoring.id_column
+    ):
         if may_warn and batch.labels is not None and not np.isin(batch.labels, model.labels).all():
             warn_of_unknown_labels(batch.labels, model.labels, batch.schema, display)
             may_warn = False

@@ -10,7 +10,8 @@ from kubesvm.job.checkpoints import note_choice, resumed_fields
 from kubesvm.job.figures import figures_of
 from kubesvm.job.plan import TABLE, Plan
 from kubesvm.job.problem import Problem, load_problem
-from kubesvm.job.report import Results, Tuning
+from kubesvm.job.reducing import check_reducible, reduce_trained
+from kubesvm.job.report import Results, Score, Tuning
 from kubesvm.job.resumable import resumably
 from kubesvm.job.spreads import scaling_advice
 from kubesvm.job.testing import mark
@@ -66,13 +67,23 @@ class _Trainer(Trainer):
 
     def train(self, problem: Problem) -> Results | None:
         plan, comm, telemetry, test = self._plan, self._comm, self._telemetry, problem.test
+        check_reducible(plan, problem, comm)
         started = time.perf_counter()
         solved = self._solve(problem)
         seconds, model = time.perf_counter() - started, _model(solved.fitted, problem)
         unscaled = scaling_advice(problem, model.kernel, comm)
         means = telemetry.threads, telemetry.device, plan.solver.cache_mb
-        score = mark(model, test, comm, *means) if test else None
-        fields, files = solved.resumed | {"test": score, "tune": solved.tuning}, {}
+
+        def score_of(model: Model) -> Score | None:
+            return mark(model, test, comm, *means) if test else None
+
+        if plan.reduce:
+            model, score, reduction = reduce_trained(
+                plan, problem, solved.fitted, comm, telemetry.threads, lambda x: _model(x, problem), score_of
+            )
+        else:
+            score, reduction = score_of(model), None
+        fields, files = solved.resumed | {"test": score, "tune": solved.tuning, "reduction": reduction}, {}
         if comm.rank == 0:
             fields |= figures_of(solved.fitted, solved.task, problem.truth)
             if solved.tuning and TABLE in plan.results:

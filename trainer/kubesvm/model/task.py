@@ -29,6 +29,16 @@ class Task:
     """With a number, the intercept is the weight of a feature of that value, and is penalised as one."""
 
 
+@dataclass(frozen=True)
+class Target:
+    """What a model is to be reduced to. It has exactly one of these."""
+
+    count: int | None = None
+    share: float | None = None
+    max_loss: float | None = None
+    """In points."""
+
+
 Metric: TypeAlias = Literal[
     "accuracy", "balanced-accuracy", "precision", "recall", "f1", "auc", "mse", "mae", "r2"
 ]
