@@ -70,6 +70,8 @@ class Progress(Record):
     gap: float | None = Field(default=None, description="The largest violation of optimality.")
     objective: float | None = Field(default=None, description="The dual objective, which is minimised.")
     support_vectors: int | None = Field(default=None, description="Support vectors so far.")
+    cost: float | None = Field(default=None, description="With sgd, the running cost, as objective is then.")
+    epochs: int | None = Field(default=None, description="With sgd, the finished passes over the data.")
 
 
 class Failure(Record):
@@ -134,7 +136,8 @@ def record(status: Status, state: State, now: datetime) -> Status:
     ]
     result = state.result or {}
     if result.get("converged"):
-        conditions.append(condition("Converged", True, "ToleranceReached"))
+        reason = "EpochsDone" if result.get("ending") == "epochs" else "ToleranceReached"
+        conditions.append(condition("Converged", True, reason))
     elif "converged" in result:
         message = f"training ended before it reached the tolerance: {result.get('ending')}"
         conditions.append(condition("Converged", False, "StoppedEarly", message))

@@ -108,7 +108,8 @@ def test_ranks_on_a_host_serve_live_figures_on_consecutive_ports(held):
         counted = "threads", "kernel_evaluations_total", "cache_limit_bytes", "sent_bytes_total"
         assert min(rank[f"rank_{name}"].value for name in counted) > 0
         families = [*rank_families([]), *(solver_families([]) if number == 0 else [])]
-        assert {x.name.removesuffix("_total") for x in rank.values()} == {x.name for x in families}
+        of_sgd = {f"kubesvm_solver_{name}" for name in ("running_cost", "rows_seen", "epochs")}
+        assert {x.name.removesuffix("_total") for x in rank.values()} == {x.name for x in families} - of_sgd
 
 
 def test_rank_0_alone_tells_the_progress(held):

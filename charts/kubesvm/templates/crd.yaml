@@ -1582,6 +1582,18 @@ spec:
             - message: the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression
               rule: '(has(self.model) ? self.model.loss : ''hinge'') != ''logistic'' || (has(self.model) ? self.model.type
                 : ''c-svc'') == ''c-svc'''
+            - message: the algorithm sgd runs on CPUs; leave the device out, or choose another algorithm
+              rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'' || !has(self.workers) || self.workers.all(pool,
+                pool.device != ''cuda'')'
+            - message: the algorithm sgd needs a kernel with a formula; choose another algorithm for a precomputed
+                one
+              rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'' || (has(self.model) && has(self.model.kernel)
+                ? self.model.kernel.type : ''rbf'') != ''precomputed'''
+            - message: the algorithm sgd streams its rows, and cannot tune or cross-validate; score it on test data
+              rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'' || !has(self.tune)'
+            - message: with the algorithm sgd, probabilities need the loss logistic
+              rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'' || (has(self.model) ? self.model.loss
+                : ''hinge'') == ''logistic'' || !has(self.model) || !self.model.probability'
             - message: a precomputed kernel cannot be scaled; scale the samples that it is made of
               rule: '(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : ''rbf'') != ''precomputed''
                 || self.data.scale == ''none'''
@@ -1797,6 +1809,12 @@ spec:
                   supportVectors:
                     type: integer
                     description: Support vectors so far.
+                  cost:
+                    type: number
+                    description: With sgd, the running cost, as objective is then.
+                  epochs:
+                    type: integer
+                    description: With sgd, the finished passes over the data.
                 type: object
                 description: How far training has come.
               score:

@@ -130,9 +130,8 @@ def _model_path(flags: TrainFlags) -> Path:
 
 def _default_name(flags: TrainFlags) -> str:
     parts = find_parts(flags.data)
-    plain = (
-        flags.scale == "none" and flags.multiclass == "pairs" and format_of(parts, flags.format) == "libsvm"
-    )
+    pairs = flags.multiclass == "pairs" and flags.algorithm != "sgd"
+    plain = flags.scale == "none" and pairs and format_of(parts, flags.format) == "libsvm"
     place = redacted(flags.data)
     if parts != [flags.data]:  # the model of a folder or a pattern is named after the folder
         place = str(Path(re.sub(r"[^/]*[*?[].*", "", place)).resolve())

@@ -13,9 +13,10 @@ R = TypeVar("R")
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int) -> Generator[R, None, None]:
     """As `map`, with up to `lead` items begun early. Faults come in order too, the iterator's among them."""
-    if not threads:
-        yield from map(work, items)
-        return
+    return _pooled(work, items, threads, lead) if threads > 1 else (work(item) for item in items)
+
+
+def _pooled(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int) -> Generator[R, None, None]:
     pool, pending, rest = ThreadPoolExecutor(threads, "reader"), deque[Future[R]](), iter(items)
     try:
         while True:
@@ -37,7 +38,7 @@ def in_order(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int
 
 def early(items: Generator[T, None, None]) -> Generator[T, None, None]:
     """Yield `items`, which are never None, while another thread makes the next."""
-    made = in_order(lambda _: next(items, None), repeat(None), 1, 1)
+    made = _pooled(lambda _: next(items, None), repeat(None), 1, 1)
     try:
         yield from takewhile(lambda item: item is not None, made)
     finally:

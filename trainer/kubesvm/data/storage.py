@@ -45,7 +45,7 @@ def _verdict(words: str, error: Exception) -> Exception:
 def open_layers(location: str) -> Iterator[tuple[BinaryIO, BinaryIO]]:
     """Open a path or URL. Give it as it is stored, and decompressed if its suffix says so."""
     with reading(location), ExitStack() as stack:
-        stored = stack.enter_context(_open(location))
+        stored = stack.enter_context(open_stored(location))
         decompress = DECOMPRESSORS.get(suffix(location))
         yield stored, stack.enter_context(decompress(stored)) if decompress else stored
 
@@ -78,7 +78,7 @@ def open_text(location: str) -> Iterator[TextIO]:
         yield io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
 
 
-def _open(location: str) -> Any:
+def open_stored(location: str) -> Any:
     if location == STANDARD_INPUT:
         return os.fdopen(0, "rb", closefd=False)
     if not scheme(location):

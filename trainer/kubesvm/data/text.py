@@ -87,9 +87,9 @@ class Text(Source):
         return numbered_part(parser.dataset(extent), rows, int(blocks["rows"].sum()), labels, self._schema)
 
     def scan(
-        self, parse: Parse, extent: Callable[[], Indices], shares: Vector, peers: Peers, threads: int = 0
+        self, parse: Parse, extent: Callable[[], Indices], shares: Vector, peers: Peers, threads: int = 1
     ) -> tuple[Array, Indices]:
-        """Give this reader's blocks to `parse`, in so many other threads.
+        """Give this reader's blocks to `parse`, in so many threads.
 
         Return every reader's blocks that hold samples, and what `extent` then gives on all of them.
         """

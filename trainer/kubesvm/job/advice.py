@@ -92,6 +92,7 @@ def _ending(report: Report, settings: Settings) -> Iterator[str]:
     elif not report.converged:
         remedy = {
             "time-limit": "raise solver.timeLimitSeconds (--time-limit)",
+            "epoch-limit": "set solver.sgd.epochs (--epochs)",
             "round-limit": "raise solver.maxRounds (--max-rounds)",
         }.get(report.ending, "raise solver.tolerance (-e)")
         easier = [

@@ -16,6 +16,9 @@ from kubesvm.job.report import counted
 from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
 
+SGD_PLACE, SGD_WEIGHTS = "sgd/0", "sgd/1"
+"""The ledger's entries for sgd. The first starts with the number of rounds."""
+
 _KEPT = 2
 _CHOICE = "best/0"
 _OF_VERSION_1 = {"algorithm", "projection", "tolerance", "working_set", "entering", "shrinking", "seed"}
@@ -43,6 +46,8 @@ def identity(plan: Plan, problem: Outline) -> dict[str, JsonValue]:
 
 def extent(ledger: Ledger) -> str:
     """Say how far a checkpoint had got."""
+    if SGD_PLACE in ledger.done:
+        return f"round {int(ledger.done[SGD_PLACE][0]):,}"
     if list(ledger.begun) == ["fit/0"] and not ledger.done:
         return f"round {ledger.begun['fit/0'].rounds:,}"
     return counted(_finished(ledger), "finished problem")
@@ -52,6 +57,8 @@ def resumed_fields(ledger: Ledger) -> dict[str, int]:
     """Return what the report says of the ledger that a run started from."""
     if not ledger:
         return {}
+    if SGD_PLACE in ledger.done:
+        return {"resumed_at_round": int(ledger.done[SGD_PLACE][0])}
     rounds = sum(snapshot.rounds for snapshot in ledger.begun.values())
     return {"resumed_at_round": rounds} | ({"resumed_problems": _finished(ledger)} if ledger.done else {})
 

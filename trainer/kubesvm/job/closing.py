@@ -14,9 +14,12 @@ _TOP_CELLS = 5
 def headline(report: Report) -> str:
     verb = "Converged" if report.converged else "Stopped"
     problems = f" in {report.problems:,} problems" if report.problems > 1 else ""
+    if report.epochs is not None:
+        verb, problems = "Finished" if report.ending == "epochs" else verb, ""
+    steps = counted(report.epochs, "epoch") if report.epochs else counted(report.rounds, "round")
     search = ", the search included" if report.tune else ""
     return (
-        f"{verb} after {counted(report.rounds, 'round')} of {report.algorithm}{problems} "
+        f"{verb} after {steps} of {report.algorithm}{problems} "
         f"on {counted(len(report.ranks), 'rank')}, in {report.seconds.train:.2f} s{search}"
     )
 
@@ -26,7 +29,7 @@ def result_lines(report: Report, as_libsvm: bool = False) -> list[str]:
     return [
         *(_search_lines(report.tune) if report.tune else ()),
         headline(report),
-        *(_libsvm_lines(report) if as_libsvm else _totals(report)),
+        *(_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report),
         *([*reduction_lines(report.reduction), ""] if report.reduction else ()),
         *(_test_lines(report.test) if report.test else ()),
     ]
@@ -85,6 +88,18 @@ def _search_lines(tuning: Tuning) -> list[str]:
         if cell.score is not None
     ]
     return [best_line(tuning), "", *aligned(rows), ""]
+
+
+def _descent_lines(report: Report) -> list[str]:
+    form = (
+        "a weight for each feature"
+        if report.kernel.type == "linear"
+        else counted(report.support_vectors, "landmark")
+    )
+    return [
+        f"Running cost = {report.cost:g} ({report.loss}), after {counted(report.rows_seen or 0, 'row')} seen",
+        f"The model is approximate, and has {form}",
+    ]
 
 
 def _totals(report: Report) -> list[str]:

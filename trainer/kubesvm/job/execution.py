@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 from kubesvm.data.stores import reading_from
 from kubesvm.job.output import clean_up, publish, reserve_output
+from kubesvm.job.pipes import check_pipes
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import Report, Results, Validation
 from kubesvm.job.stopping import ignore_signals
@@ -23,6 +24,7 @@ def execute(plan: Plan, comm: Communicator, display: Display) -> Report | Valida
 
     with ExitStack() as stack:
         with together(comm):
+            check_pipes(plan, comm.size)
             if comm.rank == 0:
                 plan = stack.enter_context(reserve_output(plan, display))
         results = interruptibly(work)

@@ -9,6 +9,7 @@ from kubesvm.learners.fitting import Fit
 from kubesvm.learners.functions import Figures
 from kubesvm.learners.questions import Questions, Truth
 from kubesvm.model.task import REGRESSORS, Task
+from kubesvm.model.trained import Model
 
 _IMPLIED = {"c-svc": "nu", "epsilon-svr": "nu", "nu-svc": "c", "nu-svr": "epsilon"}
 
@@ -37,20 +38,12 @@ def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionRep
     return reports
 
 
-def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
-    """Return the report's fields that describe the model."""
-    model, figures = fitted.model, fitted.figures
-    reports, errors = _function_reports(fitted, task, truth), model.calibration
+def model_figures(model: Model, task: Task) -> dict[str, Any]:
+    """Return the report's fields that the model and its task give, however it was trained."""
+    errors = model.calibration
     return {
         "converged": model.converged,
-        "ending": fitted.ending,
-        "objective": fitted.objective,
-        "rho": reports[0].rho if len(model.intercepts) == 1 else None,
-        "gap": fitted.gap,
-        "support_vectors": len(fitted.support),
-        "bounded_support_vectors": int(figures.bounded.sum()),
-        "rounds": fitted.rounds,
-        "precision": "float64" if figures.exact.all() else "float32",
+        "rho": -float(model.intercepts[0]) if len(model.intercepts) == 1 else None,
         "type": task.type,
         "c": task.c,
         "nu": None if task.type in ("c-svc", "epsilon-svr") else task.nu,
@@ -61,5 +54,19 @@ def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
         "probability": task.probability,
         "laplace_scale": float(errors[0]) if errors is not None and task.type in REGRESSORS else None,
         "kernel": model.kernel,
+    }
+
+
+def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
+    """Return the report's fields that describe the model."""
+    figures, reports = fitted.figures, _function_reports(fitted, task, truth)
+    return model_figures(fitted.model, task) | {
+        "ending": fitted.ending,
+        "objective": fitted.objective,
+        "gap": fitted.gap,
+        "support_vectors": len(fitted.support),
+        "bounded_support_vectors": int(figures.bounded.sum()),
+        "rounds": fitted.rounds,
+        "precision": "float64" if figures.exact.all() else "float32",
         "functions": reports,
     }

@@ -20,6 +20,7 @@ from kubesvm.errors import InputError
 from kubesvm.job import rank
 from kubesvm.job.failure import DIED, Failure
 from kubesvm.job.life import NEEDS_MPI
+from kubesvm.job.pipes import shareable
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import Report, Validation
 from kubesvm.job.stopping import STOP_SECONDS, WISH, ignore_signals
@@ -33,9 +34,11 @@ _RANK = (sys.executable, "-P", "-m", rank.__name__)  # -P keeps the user's modul
 
 def launch(plan: Plan, display: Display) -> Report | Validation:
     """Run `plan` on `plan.ranks` new processes. None outlives this call."""
-    for location in filter(None, (plan.data.train, plan.data.test, *plan.results.values())):
-        if location.startswith(("/dev/std", "/dev/fd/")) or Path(location).is_fifo():
-            raise InputError(f"{location} is a stream, which several ranks cannot share; use a file")
+    with shareable(plan) as (plan, renamed):
+        return _launch(plan, display, renamed)
+
+
+def _launch(plan: Plan, display: Display, renamed: Callable[[str], str]) -> Report | Validation:
     with subprocess.Popen(
         [_mpiexec(), "-print-all-exitcodes", "-n", str(plan.ranks), *_RANK],
         env=os.environ | {rank.PLAN_VARIABLE: pickle.dumps(plan).hex()},
@@ -48,7 +51,7 @@ def launch(plan: Plan, display: Display) -> Report | Validation:
         try:
             assert process.stdin
             assert process.stdout
-            return _follow(process.stdout, partial(_pass_on, process.stdin.fileno()), display)
+            return _follow(map(renamed, process.stdout), partial(_pass_on, process.stdin.fileno()), display)
         finally:
             ignore_signals()
             try:

@@ -17,6 +17,7 @@ from kubesvm.job.reduce_spec import ONE_TARGET, ReduceSpec
 from kubesvm.job.rules import TRAINING_RULES
 from kubesvm.job.section import MAX_INT32, RULES, ObjectName, Rule, Section
 from kubesvm.job.solver_spec import ENTERING_FITS, SolverSpec
+from kubesvm.model.device import DeviceName
 
 _OBJECT_META = (
     *("annotations", "creationTimestamp", "deletionGracePeriodSeconds", "deletionTimestamp", "finalizers"),
@@ -98,6 +99,11 @@ class JobSpec(Section):
     @property
     def ranks(self) -> int:
         return sum(pool.replicas for pool in self.workers)
+
+    @property
+    def devices(self) -> tuple[DeviceName, ...]:
+        """One for each rank."""
+        return tuple(pool.device for pool in self.workers for _ in range(pool.replicas))
 
     @property
     def data_claims(self) -> set[str]:

@@ -103,10 +103,7 @@ def plan_job(
     spec = job.spec
     location = locate(output or spec.output or f"out/{job.metadata.name or 'job'}", volumes)
     endpoints = endpoints_of(spec.storage)
-    ranks, devices = (
-        ranks or spec.ranks,
-        tuple(pool.device for pool in spec.workers for _ in range(pool.replicas)),
-    )
+    ranks, devices = ranks or spec.ranks, spec.devices
     if device or len(set(devices)) == 1:
         devices = (device or devices[0],)
     test = spec.data.test and locate(spec.data.test, volumes)

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Metric, Multiclass, TaskType
+from kubesvm.model.task import Loss, Metric, Multiclass, TaskType
 from kubesvm.telemetry.record import Phase
 
 MAX_SUMMARY_BYTES = 3000
@@ -170,6 +170,7 @@ class Report(_Record):
 
     converged: bool
     ending: str
+    approximate: bool = False
     objective: float
     """The sum over functions, as `rounds` is."""
     rho: float | None = None
@@ -179,6 +180,12 @@ class Report(_Record):
     support_vectors: int
     bounded_support_vectors: int
     rounds: int
+    epochs: int | None = None
+    """Those that sgd has finished. Only its reports have this, and the next three."""
+    rows_seen: int | None = None
+    loss: Loss | None = None
+    cost: float | None = None
+    """The mean loss of the last epoch's rows, each before its step. It is the `objective` too."""
     resumed_at_round: int | None = None
     resumed_problems: int | None = None
     algorithm: str

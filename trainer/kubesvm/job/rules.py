@@ -30,6 +30,11 @@ def _axis_fits(name: str) -> Rule:
     )
 
 
+SGD_ON_CPUS = Rule(
+    "the algorithm sgd runs on CPUs; leave the device out, or choose another algorithm",
+    f"{_ALGORITHM} != 'sgd' || !has(self.workers) || self.workers.all(pool, pool.device != 'cuda')",
+    lambda spec: spec.solver.algorithm != "sgd" or "cuda" not in spec.devices,
+)
 TRAINING_RULES = (
     Rule(
         "the algorithms linear and sgd train c-svc and epsilon-svr; leave the algorithm out for other tasks",
@@ -55,6 +60,24 @@ TRAINING_RULES = (
         "the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression",
         f"{_LOSS} != 'logistic' || {_TASK} == 'c-svc'",
         lambda spec: spec.model.loss != "logistic" or spec.model.type == "c-svc",
+    ),
+    SGD_ON_CPUS,
+    Rule(
+        "the algorithm sgd needs a kernel with a formula; choose another algorithm for a precomputed one",
+        f"{_ALGORITHM} != 'sgd' || {_KERNEL} != 'precomputed'",
+        lambda spec: spec.solver.algorithm != "sgd" or spec.model.kernel.type != "precomputed",
+    ),
+    Rule(
+        "the algorithm sgd streams its rows, and cannot tune or cross-validate; score it on test data",
+        f"{_ALGORITHM} != 'sgd' || !has(self.tune)",
+        lambda spec: spec.solver.algorithm != "sgd" or not spec.tune,
+    ),
+    Rule(
+        "with the algorithm sgd, probabilities need the loss logistic",
+        f"{_ALGORITHM} != 'sgd' || {_LOSS} == 'logistic' || !has(self.model) || !self.model.probability",
+        lambda spec: (
+            spec.solver.algorithm != "sgd" or spec.model.loss == "logistic" or not spec.model.probability
+        ),
     ),
     Rule(
         "a precomputed kernel cannot be scaled; scale the samples that it is made of",

@@ -31,6 +31,12 @@ from kubesvm.telemetry.record import Progress
 
 def train(plan: Plan, comm: Communicator, display: Display) -> Results | None:
     """Only rank 0 gets the results."""
+    if plan.solver.algorithm == "sgd":
+        from kubesvm.job.streaming import StreamTrainer
+
+        streaming = StreamTrainer(plan, comm, display)
+        with on_first_compile(streaming.on_compile):
+            return streaming.run()
     trainer = _Trainer(plan, comm, display)
     with on_first_compile(trainer.on_compile):
         problem = trainer.load()

@@ -36,12 +36,15 @@ _CONVERGENCE_HEIGHT = 3.0
 def draw_run(report: Report, name: str) -> Figure:
     named = len(report.ranks) <= _MOST_NAMED_RANKS
     ranks_height = 1.2 + 0.28 * len(report.ranks) if named else 3.4
-    title = f"{label(name, 80)}\n{label(headline(report), 96)}, with a gap of {report.gap:.3g}"
+    state = f"a gap of {report.gap:.3g}" if report.cost is None else f"a running cost of {report.cost:.4g}"
+    title = f"{label(name, 80)}\n{label(headline(report), 96)}, with {state}"
     if report.history:
         figure = new_figure(1 + _CONVERGENCE_HEIGHT + ranks_height, title)
         grid = figure.add_gridspec(2, height_ratios=[_CONVERGENCE_HEIGHT, ranks_height])
         course = figure.add_subfigure(grid[0])
-        if report.lone:
+        if report.cost is not None:
+            _draw_cost(report, course.subplots())
+        elif report.lone:
             _draw_convergence(report, *course.subplots(1, 2))
         else:
             _draw_completion(report, course.subplots())
@@ -54,6 +57,15 @@ def draw_run(report: Report, name: str) -> Figure:
         *times.get_legend_handles_labels(), loc="outside lower center", ncols=len(PHASES), columnspacing=1.2
     )
     return figure
+
+
+def _draw_cost(report: Report, axes: Axes) -> None:
+    points = [(point.round, point.objective) for point in report.history]
+    axes.plot(
+        *zip(*points, strict=True), color=COLOURS[0], marker="o" if len(points) <= 30 else "", markersize=4
+    )
+    axes.set(title="Running cost of an approximate model", xlabel="round")
+    axes.locator_params(axis="x", integer=True, min_n_ticks=1)
 
 
 def _draw_completion(report: Report, axes: Axes) -> None:

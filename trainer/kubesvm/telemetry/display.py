@@ -21,6 +21,9 @@ def printable(text: str) -> str:
 
 
 def _describe(progress: Progress) -> str:
+    if progress.cost is not None:
+        seen = f"{progress.rows_seen:,} rows seen, epochs done {progress.epochs:,}"
+        return f"round {progress.round:,}, {seen}, running cost {progress.cost:.5g}"
     if progress.done is not None:
         return f"round {progress.round:,}, {progress.done:.0%} of the problems solved"
     return f"round {progress.round:,}, gap {progress.gap:.3g}, objective {progress.objective:.7g}"

@@ -97,9 +97,12 @@ def _progress(course: Course) -> dict[str, float]:
         "gap": latest.gap,
         "objective": latest.objective,
         "supportVectors": latest.support_vectors,
+        "cost": latest.cost,
+        "epochs": latest.epochs,
+        "rowsSeen": latest.rows_seen,
         "done": course.completion.done,
     }
-    return {key: value for key, value in figures.items() if math.isfinite(value)}
+    return {key: value for key, value in figures.items() if value is not None and math.isfinite(value)}
 
 
 def serve(endpoint: Endpoint, pages: Pages) -> None:

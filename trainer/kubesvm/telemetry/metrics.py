@@ -31,6 +31,9 @@ _SOLVER = {
     "tolerance": ("kubesvm_solver_tolerance", "The gap below which training ends."),
     "objective": ("kubesvm_solver_objective", "The dual objective, which is minimised."),
     "supportVectors": ("kubesvm_solver_support_vectors", "Support vectors, over all ranks."),
+    "cost": ("kubesvm_solver_running_cost", "With sgd, the mean loss of this epoch's rows so far."),
+    "epochs": ("kubesvm_solver_epochs_total", "With sgd, the passes over the data that are finished."),
+    "rowsSeen": ("kubesvm_solver_rows_seen_total", "With sgd, the rows that all ranks have learnt from."),
 }
 
 

@@ -25,6 +25,10 @@ class Progress:
     """Variables that are not zero, on all ranks. Repeated rows, being merged, count once."""
     done: float | None = None
     """Where there are several problems, the part of them that is solved. The rest is of one under way."""
+    cost: float | None = None
+    """The running cost of sgd, which alone has the next two. Its `done` is of a set number of epochs."""
+    epochs: int | None = None
+    rows_seen: int | None = None
 
 
 class Messages(Protocol):

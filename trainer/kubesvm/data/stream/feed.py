@@ -22,8 +22,8 @@ class Feed:
     ) -> None:
         """The first `start` rows are passed over."""
         self._stream, self._prepare, self._seed = stream, prepare, seed
-        self._whole = prepare(stream.load(stream.pieces)) if len(stream.windows()) == 1 else None
-        loaders = min(max(threads - 1, 1), MOST_LOADERS)
+        self._whole = prepare(stream.load(stream.pieces, None)) if len(stream.windows()) == 1 else None
+        loaders = min(threads, MOST_LOADERS)
         self._windows = in_order(self._shuffled, self._orders(start), loaders, loaders)
         self._window: Dataset | None = None
         self._used = 0
@@ -53,8 +53,10 @@ class Feed:
 
     def _shuffled(self, order: tuple[list[Piece], list[int], int]) -> Dataset:
         window, seed, skip = order
-        data = self._whole or self._prepare(self._stream.load(window))
-        return _chosen(data, np.random.default_rng(seed).permutation(len(data.labels))[skip:])
+        places = np.random.default_rng(seed).permutation(sum(piece.rows for piece in window))
+        if self._whole:
+            return _chosen(self._whole, places[skip:])
+        return _chosen(self._prepare(self._stream.load(window, places)), slice(skip, len(places)))
 
 
 def _chosen(data: Dataset, rows: Array | slice) -> Dataset:

@@ -16,7 +16,8 @@ from kubesvm.data.labels import adopt_numbers
 from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Reading, Schema
 from kubesvm.data.sources import open_source
-from kubesvm.data.stream.pieces import Piece, Pieces, is_dense, join
+from kubesvm.data.stream.joining import join
+from kubesvm.data.stream.pieces import Piece, Pieces, is_dense
 from kubesvm.data.stream.spool import Spool
 from kubesvm.data.stream.windows import Stream
 from kubesvm.data.svmlight import Dataset, LineFault, Parser, settled
@@ -81,15 +82,15 @@ def _of_text(
         lambda: np.array([min(ends), max(ends)] if ends else []),
         shares,
         peers,
-        threads if threads > 1 else 0,
+        threads,
     )
     first_index, width = settled(extent, schema.first_index if schema else None)
     census = pieces.census(peers)
     dense, numbers = is_dense(census.values, census.rows, width), census.labels
     known, labels = adopt_numbers(schema or Schema(first_index, width=width), numbers)
 
-    def load(window: list[Piece]) -> Dataset:
-        samples, own, _ = join(window, width, first_index - base, dense)
+    def load(window: list[Piece], places: Indices | None) -> Dataset:
+        samples, own, _ = join(window, places, width, first_index - base, dense)
         own = adopt_numbers(known, np.append(numbers, own))[1][len(numbers) :] if known.words else own
         return Dataset(samples, own, first_index)
 
@@ -104,8 +105,8 @@ def _of_example(source: Source, pieces: Pieces, shares: Vector, peers: Peers) ->
     for start, stop in pairwise(cuts if len(part.rows) else []):
         pieces.add((0, int(part.rows[start])), Dataset(data.samples[start:stop], data.labels[start:stop], 1))
 
-    def load(window: list[Piece]) -> Dataset:
-        samples, labels, _ = join(window, width, 0, dense=True)
+    def load(window: list[Piece], places: Indices | None) -> Dataset:
+        samples, labels, _ = join(window, places, width, 0, dense=True)
         return Dataset(samples, labels, 1)
 
     census = pieces.census(peers)

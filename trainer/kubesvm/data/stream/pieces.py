@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.arrays import Array, Vector
 from kubesvm.data.fingerprint import row_sums
 from kubesvm.data.peers import Peers
 from kubesvm.data.stream.spool import Fetch, Spool
@@ -117,39 +117,3 @@ def _arrays(data: Dataset) -> list[Array]:
 
 def is_dense(values: int, rows: int, width: int) -> bool:
     return 2 * rows * width <= 3 * values
-
-
-def join(pieces: list[Piece], width: int, skipped: int, dense: bool) -> tuple[Matrix, Vector, Vector | None]:
-    """Return their samples, labels and weights. The first `skipped` columns are empty, and are left out."""
-    fetched = [piece.fetch() for piece in pieces]
-    labels, weights = (np.concatenate([[], *(arrays[at] for arrays in fetched)]) for at in (0, 1))
-    stack = _stack_dense if dense else _stack_sparse
-    samples = stack([arrays[2:] for arrays in fetched], (len(labels), width), skipped)
-    return samples, labels, weights if len(weights) else None
-
-
-def _stack_dense(parts: list[list[Array]], shape: tuple[int, int], skipped: int) -> Matrix:
-    whole, start = np.zeros(shape), 0
-    for values, *rest in parts:
-        if rest:
-            columns, bounds = rest
-            whole[start + np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), columns - skipped] = values
-            start += len(bounds) - 1
-        else:
-            whole[start : (start := start + len(values)), : values.shape[1] - skipped] = values[:, skipped:]
-    return whole
-
-
-def _stack_sparse(parts: list[list[Array]], shape: tuple[int, int], skipped: int) -> Matrix:
-    if not parts:
-        return sparse.csr_array(shape)
-    values, columns, bounds = zip(*(x if len(x) > 1 else _compressed(x[0]) for x in parts), strict=True)
-    ends: Indices = np.concatenate([[0], *map(np.diff, bounds)]).cumsum()
-    indices = np.concatenate(columns)
-    indices -= skipped
-    return sparse.csr_array((np.concatenate(values), indices, ends.astype(indices.dtype)), shape)
-
-
-def _compressed(matrix: Array) -> list[Array]:
-    samples = sparse.csr_array(matrix)
-    return [samples.data, samples.indices, samples.indptr]

@@ -5,51 +5,21 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
-from pathlib import Path
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from kubesvm.arrays import Array
-from kubesvm.data.faults import cause
-from kubesvm.errors import InputError
+from kubesvm.data.scratch import copying, is_memory, scratch_folder
 
 Fetch: TypeAlias = Callable[[], list[Array]]
 
 SPARE_DISK = 0.15
 """The part of a disk that is left free where the data can be parsed again. A kubelet evicts pods at 0.1."""
-_ON_DISK = Path("/var/tmp")
-
-
-def scratch_folder() -> Path:
-    """Return `TMPDIR`, or else the system's folder, unless that is kept in memory and another is not."""
-    usual = Path(tempfile.gettempdir())
-    better = "TMPDIR" not in os.environ and os.access(_ON_DISK, os.W_OK) and not _is_memory(_ON_DISK)
-    return _ON_DISK if better and _is_memory(usual) else usual
-
-
-def _is_memory(folder: Path) -> bool:
-    with suppress(OSError):
-        kinds = dict(line.split()[1:3] for line in Path("/proc/mounts").read_text("latin-1").splitlines())
-        places = map(str, (folder.resolve(), *folder.resolve().parents))
-        return next((kinds[place] for place in places if place in kinds), "") in ("tmpfs", "ramfs")
-    return False
-
-
-@contextmanager
-def copying(name: str) -> Iterator[None]:
-    """Say what to do if the scratch folder cannot take the data called `name`."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(
-            f"cannot keep a copy of {name} in {scratch_folder()}: {cause(error)}; "
-            "set TMPDIR to a folder with more room"
-        ) from error
 
 
 class Spool:
@@ -59,7 +29,7 @@ class Spool:
         self._name, self._memory, self._lock = name, memory, threading.Lock()
         self._file: IO[bytes] | None = None
         self._folder = scratch_folder()
-        self._is_disk = not _is_memory(self._folder)
+        self._is_disk = not is_memory(self._folder)
         self.spilled = 0
         """The bytes in the file."""
 

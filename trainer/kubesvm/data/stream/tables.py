@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from kubesvm.arrays import Array, Vector
+from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.data.base import Source
 from kubesvm.data.blocks import deal_stream
 from kubesvm.data.coding import Rows
@@ -10,8 +10,9 @@ from kubesvm.data.features import width_of
 from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Reading
 from kubesvm.data.stream import pieces as cutting
+from kubesvm.data.stream.joining import join
 from kubesvm.data.stream.medians import medians_of
-from kubesvm.data.stream.pieces import Piece, Pieces, join
+from kubesvm.data.stream.pieces import Piece, Pieces
 from kubesvm.data.stream.windows import Stream, windows_of
 from kubesvm.data.svmlight import Dataset
 from kubesvm.data.table import Table
@@ -42,11 +43,11 @@ def table_stream(
         dealt += len(starts)
 
     def cells(window: list[Piece]) -> Array:
-        found: Array = join(window, columns, 0, dense=True)[0]
+        found: Array = join(window, None, columns, 0, dense=True)[0]
         return found
 
-    def load(window: list[Piece]) -> Dataset:
-        return table.decoded(Rows(*join(window, columns, 0, dense=True)))
+    def load(window: list[Piece], places: Indices | None) -> Dataset:
+        return table.decoded(Rows(*join(window, places, columns, 0, dense=True)))
 
     table.scan(keep, shares, peers, threads)
     census, medians = pieces.census(peers), None

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from kubesvm.arrays import Indices
 from kubesvm.data.ahead import in_order
 from kubesvm.data.fingerprint import digest
 from kubesvm.data.schema import Schema
@@ -26,8 +27,8 @@ class Stream:
 
     pieces: list[Piece]
     """In the data's order. A reader may have none."""
-    load: Callable[[list[Piece]], Dataset]
-    """Gives some pieces' rows as reading the whole data would, in arrays of their own."""
+    load: Callable[[list[Piece], Indices | None], Dataset]
+    """Gives some pieces' rows as reading the whole data would: in order, or each at its place among some."""
     schema: Schema
     width: int
     census: Census
@@ -47,7 +48,7 @@ class Stream:
     def scan(self, work: Callable[[Dataset], T], threads: int) -> Iterator[T]:
         """Yield what `work` makes of each window, in several threads."""
         threads = min(threads, MOST_LOADERS)
-        return in_order(lambda window: work(self.load(window)), self.windows(), threads, threads - 1)
+        return in_order(lambda window: work(self.load(window, None)), self.windows(), threads, threads - 1)
 
 
 def windows_of(pieces: list[Piece], rng: np.random.Generator | None = None) -> list[list[Piece]]:

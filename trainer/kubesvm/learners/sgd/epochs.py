@@ -10,12 +10,18 @@ _EVIDENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 30_000, 2, 100  # rows; epochs
 
 
 def levelled(costs: Sequence[float], rows: int, tolerance: float) -> bool:
-    """Whether the last few epochs' mean `costs` beat those before by at most `tolerance` times the first.
+    return fall(costs, rows) <= tolerance
+
+
+def fall(costs: Sequence[float], rows: int) -> float:
+    """By how much the last few epochs' mean `costs` beat those before, as a part of the first; or infinity.
 
     The cost of few `rows` is noisy, so they get more epochs to show a fall.
     """
     patience = min(max(math.ceil(_EVIDENCE / max(1, rows)), _LEAST_PATIENCE), _MOST_PATIENCE)
-    return len(costs) > patience and min(costs[:-patience]) - min(costs[-patience:]) <= tolerance * costs[0]
+    if len(costs) <= patience:
+        return math.inf
+    return max(0.0, min(costs[:-patience]) - min(costs[-patience:])) / (costs[0] or 1)
 
 
 def finished(costs: Sequence[float], rows: int, settings: Settings, most: int = MAX_EPOCHS) -> bool:
