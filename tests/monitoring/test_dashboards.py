@@ -46,6 +46,7 @@ def finished(name, seconds, ranks, problem="a9a", namespace="ml"):
     """Yield a job's series, as each of two operators serves them."""
     job = {"job_namespace": namespace, "svmjob": name}
     solver = {"rounds": 40, "gap": 0.0009, "tolerance": 0.001, "objective": -5, "supportVectors": 30}
+    solver |= {"cost": 0.3, "epochs": 3, "rowsSeen": 900}
     for pod in "old", "new":
         own = job | {"pod": pod}
         yield series("kubesvm_job_info", "1x5", phase="Succeeded", problem=problem, **own)
