@@ -11,7 +11,18 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.losses import Goal, damped, miss
 from kubesvm.backends.cpu.simd import pointer, prefetch
-from kubesvm.backends.cpu.standard import Batch, Lens, Row, Weights, evaluate, fetch, move, read
+from kubesvm.backends.cpu.standard import (
+    Batch,
+    Desk,
+    Lens,
+    Row,
+    Weights,
+    desk_of,
+    evaluate,
+    fetch,
+    move,
+    read,
+)
 from kubesvm.jit import compiled, inlined
 
 STEPS, SETTLED, OWED, WORK = range(4)
@@ -88,6 +99,41 @@ def settle(state: State, tail_scales: Vector) -> None:
     clock[SETTLED], clock[OWED], clock[WORK] = clock[STEPS], 0, 0
 
 
+@inlined
+def _factors(
+    goal: Goal, values: Any, functions: int, target: float, rate: float, norm: float, part: float
+) -> float:
+    """Replace each function's value with its step's factor. Return their cost."""
+    summed = 0.0
+    for function in range(functions):
+        cost, pull = miss(goal, function, values[function], target)
+        values[function] = 0
+        if cost > 0 and norm > 0:
+            values[function] = part * pull * damped(goal.loss, rate, cost, pull * pull * norm)
+        summed += cost
+    return summed
+
+
+@inlined
+def _step_list(desk: Desk, goal: Goal, index: int, target: float, rate: float) -> float:
+    """Step by a row that has no head, for one function, where the row lies. Return the cost, or NaN."""
+    first, last, features, given = desk.starts[index], desk.starts[index + 1], desk.features, desk.given
+    weights, scales, constant = desk.tail_weights + 1, desk.tail_scales + 1, desk.tail_scales[0]
+    value, norm = constant * weights[-1], constant * constant
+    for k in range(first, last):
+        entry = given[k] * scales[features[k]]
+        value, norm = value + entry * weights[features[k]], norm + entry * entry
+    if not norm < _LONGEST:
+        return np.nan
+    cost, pull = miss(goal, 0, value, target)
+    if cost > 0 and norm > 0:
+        step = pull * damped(goal.loss, rate, cost, pull * pull * norm)
+        weights[-1] += step * constant
+        for k in range(first, last):
+            weights[features[k]] += np.float32(step * given[k] * scales[features[k]])
+    return cost
+
+
 @compiled
 def descend(
     batch: Batch,
@@ -99,48 +145,50 @@ def descend(
     lens: Lens,
     state: State,
     row: Row,
-) -> tuple[float, int]:
-    """Step through the rows in `order`. Return their summed cost, and how many are too long or not finite.
+    table: Array,
+) -> float:
+    """Step through the rows in `order`. Return their summed cost, or NaN at one that is huge or not finite.
 
-    A step is the mean of its rows' `damped` steps, so no rate can make it diverge.
+    A step is the mean of its rows' `damped` steps, so no rate can make it diverge. The `table` has room for
+    the values of a step's rows.
     """
-    weights, clock, last = state.weights, pointer(state.clock), len(order) - 1
-    (functions, width), (features, stride) = weights.head.shape, weights.tail.shape
-    table = np.zeros((min(pace.batch_size, len(order)), stride), np.float32)
-    rows, summed, refused, count = pointer(order), 0.0, 0, 0
-    worth_settling, per_unit = 32 * width + 4 * features + 256, 1 / pace.unit
-    for first in range(0, len(order), pace.batch_size):
-        size = min(pace.batch_size, len(order) - first)
-        rate, part = pace.rate / (clock[STEPS] + 1 + pace.offset), 1 / pace.batch_size
-        moving = False
-        for k in range(size):
-            soon = rows[min(first + k + _AHEAD, last)]
-            fetch(batch, soon, rows[min(first + k + 2 * _AHEAD, last)])
-            prefetch(pointer(targets) + soon)
-            prefetch(pointer(shares) + soon)
-            index, steps = rows[first + k], pointer(table) + k * stride
-            count, norm = read(batch, index, lens, weights, row)
-            target, share = pointer(targets)[index], pointer(shares)[index]
+    desk, clock, rows = desk_of(batch, lens, state.weights, row), pointer(state.clock), pointer(order)
+    wanted, weights, factors, last = pointer(targets), pointer(shares), pointer(table), len(order) - 1
+    worth_settling = 64 * desk.width + 4 * len(state.weights.tail) + 256
+    size, part, per_unit, steepest = pace.batch_size, 1 / pace.batch_size, 1 / pace.unit, state.steepest
+    plain = size == 1 and desk.stride == 1 and desk.width == 0
+    steps, owed, work, summed, held, moving = clock[STEPS], clock[OWED], int(clock[WORK]), 0.0, 0, False
+    for k in range(len(order)):
+        index, soon = rows[k], rows[min(k + _AHEAD, last)]
+        fetch(desk, soon, rows[min(k + 2 * _AHEAD, last)])
+        prefetch(wanted + soon)
+        prefetch(weights + soon)
+        rate = pace.rate * weights[index] * per_unit / (steps + 1 + pace.offset)
+        owed += part * rate
+        if plain:
+            summed += weights[index] * _step_list(desk, goal, index, wanted[index], rate)
+            steps, work = steps + 1, work + 1 + desk.starts[index + 1] - desk.starts[index]
+        else:
+            count, norm = read(desk, index)
             if not norm < _LONGEST:
-                return summed, refused + 1
-            evaluate(weights, row, count, steps)
-            own = rate * share * per_unit
-            for function in range(functions):
-                cost, pull = miss(goal, function, steps[function], target)
-                steps[function] = 0
-                if cost > 0 and own * norm > 0:
-                    steps[function] = part * pull * damped(goal.loss, own, cost, pull * pull * norm)
-                    moving = True
-                summed += share * cost
-            clock[OWED] += part * own
-            clock[WORK] += count + width
-        for k in range(size - 1, -1 if moving else size, -1):
-            if k < size - 1:
-                count, _ = read(batch, rows[first + k], lens, weights, row)
-            move(weights, row, count, pointer(table) + k * stride)
-        clock[STEPS] += size * part
-        if clock[OWED] * state.steepest > _MOST_SHRINKAGE or (
-            clock[WORK] > worth_settling and clock[STEPS] > 1.001 * clock[SETTLED]
-        ):
+                return np.nan
+            values = factors + held * desk.stride
+            evaluate(desk, count, values)
+            cost = _factors(goal, values, desk.functions, wanted[index], rate, norm, part)
+            summed, work, held, moving = (
+                summed + weights[index] * cost,
+                work + count + desk.width,
+                held + 1,
+                moving or cost > 0,
+            )
+            if held < size and k < last:
+                continue
+            for back in range(held * moving):
+                count = read(desk, rows[k - back])[0] if back else count
+                move(desk, count, factors + (held - 1 - back) * desk.stride)
+            steps, held, moving = steps + held * part, 0, False
+        if owed * steepest > _MOST_SHRINKAGE or (work > worth_settling and steps > 1.001 * clock[SETTLED]):
+            clock[STEPS], clock[OWED], owed, work = steps, owed, 0.0, 0
             settle(state, lens.tail_scales)
-    return summed, refused
+    clock[STEPS], clock[OWED], clock[WORK] = steps, owed, work
+    return summed

@@ -53,36 +53,82 @@ class Row(NamedTuple):
     values: Array
 
 
+class Desk(NamedTuple):
+    """The addresses and sizes of all those. numba would count references to arrays at every row."""
+
+    dense: Any
+    is_dense: bool
+    starts: Any
+    features: Any
+    given: Any
+    centre: Any
+    scales: Any
+    turn: Any
+    turned: bool
+    tail_scales: Any
+    head_weights: Any
+    tail_weights: Any
+    unturned: Any
+    head: Any
+    places: Any
+    values: Any
+    width: int
+    padded: int
+    functions: int
+    stride: int
+
+
 @inlined
-def read(batch: Batch, index: int, lens: Lens, weights: Weights, row: Row) -> tuple[int, float]:
-    """Fill `row`. Return the entries of its tail, and its squared length."""
-    width, stride, turned = len(lens.centre), weights.tail.shape[1], len(lens.turn) > 0
-    centre, scales, tail_scales = pointer(lens.centre), pointer(lens.scales), pointer(lens.tail_scales)
-    head = pointer(row.unturned) if turned else pointer(row.head)
-    places, values = pointer(row.places), pointer(row.values)
-    places[0], values[0], count, norm = 0, tail_scales[0], 1, tail_scales[0] ** 2
-    if len(batch.dense):
-        x = pointer(batch.dense) + index * width
+def desk_of(batch: Batch, lens: Lens, weights: Weights, row: Row) -> Desk:
+    return Desk(
+        pointer(batch.dense),
+        len(batch.dense) > 0,
+        pointer(batch.starts),
+        pointer(batch.features),
+        pointer(batch.values),
+        pointer(lens.centre),
+        pointer(lens.scales),
+        pointer(lens.turn),
+        len(lens.turn) > 0,
+        pointer(lens.tail_scales),
+        pointer(weights.head),
+        pointer(weights.tail),
+        pointer(row.unturned),
+        pointer(row.head),
+        pointer(row.places),
+        pointer(row.values),
+        len(lens.centre),
+        len(row.head),
+        len(weights.head),
+        weights.tail.shape[1],
+    )
+
+
+@inlined
+def read(desk: Desk, index: int) -> tuple[int, float]:
+    """Fill the `Row`. Return the entries of its tail, and its squared length."""
+    width, centre, scales, places, values = desk.width, desk.centre, desk.scales, desk.places, desk.values
+    head, constant = desk.unturned if desk.turned else desk.head, desk.tail_scales[0]
+    places[0], values[0], count, norm = 0, constant, 1, constant * constant
+    if desk.is_dense:
+        x = desk.dense + index * width
         for k in range(width):
             head[k] = (x[k] - centre[k]) * scales[k]
     else:
-        starts, features, given = pointer(batch.starts), pointer(batch.features), pointer(batch.values)
         for k in range(width):
             head[k] = -centre[k] * scales[k]
-        for k in range(starts[index], starts[index + 1]):
-            feature = features[k]
+        for k in range(desk.starts[index], desk.starts[index + 1]):
+            feature = desk.features[k]
             if feature < width:
-                head[feature] = (given[k] - centre[feature]) * scales[feature]
+                head[feature] = (desk.given[k] - centre[feature]) * scales[feature]
             else:
-                value = given[k] * tail_scales[feature - width + 1]
-                places[count], values[count] = (feature - width + 1) * stride, value
+                value = desk.given[k] * desk.tail_scales[feature - width + 1]
+                places[count], values[count] = (feature - width + 1) * desk.stride, value
                 count, norm = count + 1, norm + value * value
     if width:
-        padded = len(row.head)
-        if turned:
-            for k in range(0, padded, HEAD_LANES):
-                store(pointer(row.head) + k, _mix(head, width, pointer(lens.turn) + k, padded))
-        norm += _dot(pointer(row.head), pointer(row.head), padded)
+        for k in range(0, desk.padded * desk.turned, HEAD_LANES):
+            store(desk.head + k, _mix(head, width, desk.turn + k, desk.padded))
+        norm += _dot(desk.head, desk.head, desk.padded)
     return count, norm
 
 
@@ -107,10 +153,10 @@ def _dot(x: Any, w: Any, count: int) -> Any:
 
 
 @inlined
-def evaluate(weights: Weights, row: Row, count: int, out: Any) -> None:
+def evaluate(desk: Desk, count: int, out: Any) -> None:
     """Write each function's value at the address `out`."""
-    places, values, tail = pointer(row.places), pointer(row.values), pointer(weights.tail)
-    (functions, width), stride = weights.head.shape, weights.tail.shape[1]
+    places, values, tail = desk.places, desk.values, desk.tail_weights
+    functions, width, stride = desk.functions, desk.padded, desk.stride
     if stride == 1:
         value = np.float32(0)
         for k in range(count):
@@ -127,14 +173,14 @@ def evaluate(weights: Weights, row: Row, count: int, out: Any) -> None:
             store(out + first, even + odd)
     if width:
         for function in range(functions):
-            out[function] += _dot(pointer(row.head), pointer(weights.head) + function * width, width)
+            out[function] += _dot(desk.head, desk.head_weights + function * width, width)
 
 
 @inlined
-def move(weights: Weights, row: Row, count: int, steps: Any) -> None:
+def move(desk: Desk, count: int, steps: Any) -> None:
     """Add the row to each function's weights, times its factor at the address `steps`."""
-    places, values, tail = pointer(row.places), pointer(row.values), pointer(weights.tail)
-    (functions, width), stride = weights.head.shape, weights.tail.shape[1]
+    places, values, tail = desk.places, desk.values, desk.tail_weights
+    functions, width, stride = desk.functions, desk.padded, desk.stride
     if stride == 1:
         step = steps[0]
         for k in range(count):
@@ -147,22 +193,24 @@ def move(weights: Weights, row: Row, count: int, steps: Any) -> None:
                     at = tail + places[k] + first
                     store(at, fma(values[k], some, load(at, _TAIL)))
     for function in range(functions if width else 0):
-        step, x, w = steps[function], pointer(row.head), pointer(weights.head) + function * width
+        step, x, w = steps[function], desk.head, desk.head_weights + function * width
         if step:
             for k in range(0, width, HEAD_LANES):
                 store(w + k, fma(step, load(x + k, _HEAD), load(w + k, _HEAD)))
 
 
 @inlined
-def fetch(batch: Batch, soon: int, later: int) -> None:
+def fetch(desk: Desk, soon: int, later: int) -> None:
     """Start to bring one row into the cache, and the place of another."""
-    if len(batch.dense):
-        x, step = pointer(batch.dense) + soon * batch.dense.shape[1], 64 // batch.dense.itemsize
-        for k in range(0, batch.dense.shape[1] + step - 1, step):
-            prefetch(x + k)
+    if desk.is_dense:
+        for k in range(0, desk.width + 7, 8):
+            prefetch(desk.dense + (soon * desk.width + k))
     else:
-        starts = pointer(batch.starts)
-        prefetch(starts + later)
-        for k in range(starts[soon], starts[soon + 1] + 7, 8):
-            prefetch(pointer(batch.features) + k)
-            prefetch(pointer(batch.values) + k)
+        prefetch(desk.starts + later)
+        first = desk.starts[soon]
+        # Short rows all take one turn, since a branch that is guessed wrong costs more than a few lines.
+        for k in range(first, max(desk.starts[soon + 1], first + 1), 32):
+            for line in range(0, 32, 16):
+                prefetch(desk.features + (k + line))
+            for line in range(0, 32, 8):
+                prefetch(desk.given + (k + line))

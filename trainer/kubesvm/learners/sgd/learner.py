@@ -125,7 +125,9 @@ class Learner:
         targets, weights = (read_only(np.ascontiguousarray(x, np.float64)) for x in (targets, weights))
         cost = self._descent.learn(samples, targets, weights, order, goal, pace)
         if not np.isfinite(cost):
-            raise InputError("the cost overflows on rows far larger than the first ones; scale the data")
+            raise InputError(
+                "a row is so much larger than the first ones that it overflows; correct it, or scale the data"
+            )
         if isinstance(self._descent, NystromDescent):
             self.telemetry.kernel_evaluations += len(order) * len(self._descent.landmarks)
         self.telemetry.lap("gradient")

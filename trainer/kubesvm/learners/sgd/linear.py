@@ -1,5 +1,6 @@
 """Descent on the features themselves."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,6 @@ from kubesvm.backends.cpu.numbering import Numbering
 from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.standard import HEAD_LANES, TAIL_LANES, Batch, Lens, Row, Weights
 from kubesvm.backends.samples import read_only
-from kubesvm.errors import InputError
 from kubesvm.learners.sgd.frame import Frame
 from kubesvm.parallel.communicator import Communicator
 
@@ -50,21 +50,17 @@ class LinearDescent:
         self, samples: Matrix, targets: Vector, weights: Vector, order: Indices, goal: Goal, pace: Pace
     ) -> float:
         batch = self._batch(samples)
-        longest, lanes = 1 + int(np.diff(batch.starts).max(initial=0)), self._heads.shape[2]
+        longest, lanes = min(self._lines, 1 + len(batch.values)), self._heads.shape[2]
         row = Row(_zeros(lanes), _zeros(lanes), np.empty(longest, np.int64), np.empty(longest, np.float32))
         lens = Lens(self.frame.centre, self.frame.scales, self._turn, self._scales)
         entries = (lanes + len(batch.values) // len(order) + 8) * self.functions
         step, summed = padded(_ENTRIES_A_CALL // entries + 1, pace.batch_size), 0.0
         state = self._state(self._heads, self._tails, self.clock)
+        table = np.zeros((min(pace.batch_size, len(order)), self._tails.shape[2]), np.float32)
         for first in range(0, len(order), step):
-            some = order[first : first + step]
-            cost, refused = descend(batch, targets, weights, some, goal, pace, lens, state, row)
-            if refused:
-                raise InputError(
-                    "a row is over 1e15 times as large as the first rows, or is not finite; "
-                    "correct it, or scale the features"
-                )
-            summed += cost
+            summed += descend(
+                batch, targets, weights, order[first : first + step], goal, pace, lens, state, row, table
+            )
         return summed
 
     def combine(self, comm: Communicator, share: float) -> None:
@@ -187,4 +183,4 @@ class LinearDescent:
 
 
 def _zeros(*shape: int) -> Array:
-    return aligned(int(np.prod(shape)), np.float32, np.zeros).reshape(shape)
+    return aligned(math.prod(shape), np.float32, np.zeros).reshape(shape)
