@@ -18,8 +18,10 @@ from kubesvm.learners.verdicts import winners
 def _distinct(labels: Array) -> Array:
     if labels.dtype.kind not in "biuUf":
         check_classification_targets(labels)
-    ordered = np.sort(labels, axis=None)
-    classes: Array = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    classes = np.unique(labels[:: len(labels) // 64 + 1])
+    if len(classes) != 2 or not ((labels == classes[0]) | (labels == classes[1])).all():
+        ordered = np.sort(labels, axis=None)
+        classes = np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
     if labels.dtype.kind == "f" and (classes % 1).any():
         check_classification_targets(labels)
     return classes
@@ -41,10 +43,10 @@ class Classifying(ClassifierMixin):  # type: ignore[misc]
     def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
         """Set `classes_` and `class_weight_`. The classes are those in `y`, unless they are `known`."""
         y = targets(y, len(weights))
-        classes = _distinct(y if known is None else np.asarray(known))
+        classes = _distinct(y if known is None else np.ravel(known))
         if known is not None and len(strange := y[~np.isin(y, classes)]):
             raise InputError(f"y: has the label {strange[0]}, which is not among the classes given at first")
-        codes = (y == classes[1]).astype(np.int64) if len(classes) == 2 else classes.searchsorted(y)
+        codes = (y == classes[1]).view(np.int8) if len(classes) == 2 else classes.searchsorted(y)
         names = [str(label) for label in classes]
         check_classes(names, len(classes), "y")
         self.classes_, self.class_weight_ = classes, np.ones(len(classes))
@@ -52,6 +54,6 @@ class Classifying(ClassifierMixin):  # type: ignore[misc]
             self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
             if not (self.class_weight_ >= 0).all():
                 raise InputError("class_weight: should not be negative")
-        if self._task == "c-svc":
-            weights = weights * self.class_weight_[codes]
+            if self._task == "c-svc":
+                weights = weights * self.class_weight_[codes]
         return Truth(codes.astype(np.float64), weights, np.arange(len(classes), dtype=np.float64), names)

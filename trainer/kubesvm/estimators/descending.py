@@ -86,7 +86,7 @@ class BaseSGD(BaseModel):
             samples = self._checked(X, reset=True)
         truth = self._truth(y, sample_weights(sample_weight, samples.shape[0]))
         try:
-            if unchecked and not truth.weights.all():
+            if unchecked and truth.weights.min() == 0:
                 self._checked(X, reset=False)
             learner = self._begin(samples, truth.targets, truth.weights)
             cut_short = self._run(learner, samples, truth.targets, truth.weights)
@@ -145,9 +145,9 @@ class BaseSGD(BaseModel):
 
     def _begin(self, samples: Matrix, targets: Vector, weights: Vector) -> Learner:
         task, settings = descent_of(self, self._task, self._losses)
-        if not weights.any():
-            raise InputError("class_weight: leaves every sample with a weight of zero")
-        if not weights.all():
+        if weights.min() == 0:
+            if not weights.any():
+                raise InputError("class_weight: leaves every sample with a weight of zero")
             samples, targets = samples[np.flatnonzero(weights)], targets[weights > 0]
         if self.kernel == "precomputed" or callable(self.kernel):
             raise InputError(
@@ -162,7 +162,7 @@ class BaseSGD(BaseModel):
 
     def _run(self, learner: Learner, samples: Matrix, targets: Vector, weights: Vector) -> str | None:
         """Make the epochs. Return the limit that ended them early, if one did."""
-        settings, rows, total = learner.settings, int(np.count_nonzero(weights)), weights.sum()
+        settings, rows, total = learner.settings, int(np.count_nonzero(weights > 0)), weights.sum()
         self.loss_curve_: list[float] = []
         deadline = monotonic() + (settings.time_limit or np.inf)
         while True:

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.layout import DENSE_FROM
 from kubesvm.errors import InputError
 
-_ENTRIES, _LEAST_ROWS = 30_000, 256  # of the sample that are looked at
+_ENTRIES, _LEAST_ROWS = 16_000, 256  # of the sample that are looked at
 _MOST_TURNED = 64  # features; a row then costs their square
 _FLOOR = 100  # times the penalty: a feature that varies less is held back by that, and is not magnified
 _DENSE_RARITY, _SPARSE_RARITY = 0.2, 0.05  # a feature is scaled as if at least this share of rows had it
@@ -44,12 +44,18 @@ class Frame(NamedTuple):
         return squares @ self.turn**2 if len(self.turn) else squares
 
 
+def scattered(count: int, among: int) -> Indices:
+    """Return a place in each of `count` equal stretches. Even steps could keep in time with sorted data."""
+    steps = np.arange(count)
+    return steps * among // count + steps * 2654435761 % 65537 % (among // count)
+
+
 @np.errstate(over="ignore", invalid="ignore")
 def survey(sample: Matrix, penalty: float, intercept: bool) -> Frame:
     (rows, width), listed = sample.shape, sparse.issparse(sample)
     entries = sample.nnz if listed else sample.size
-    if (step := min(entries // _ENTRIES, rows // _LEAST_ROWS)) > 1:
-        sample = sample[np.arange(0, rows, step)]
+    if (wanted := max(_LEAST_ROWS, rows * _ENTRIES // max(1, entries))) < rows:
+        sample = sample[scattered(wanted, rows)]
     if not np.abs(sample.data if listed else sample).max(initial=0) < np.float64(1e140):
         raise InputError("the features are so large that their squares overflow; scale them")
     floor = _FLOOR * penalty + 1e-280

@@ -113,7 +113,7 @@ class Learner:
         numbers.calls += 1
         if not (count and (weight := float(weights.sum()))):
             return 0.0
-        if not weights.all():
+        if weights.min() == 0:
             order = order[weights[order] > 0]
         self._fresh += len(order), weight
         unit = (numbers.weight + self._fresh[1]) / (numbers.rows + self._fresh[0])

@@ -10,6 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.cpu.device import CpuDevice
+from kubesvm.learners.sgd.frame import scattered
 from kubesvm.learners.sgd.landmarks import Landmarks
 
 _FLOOR = 30  # times the penalty, as in `frame`
@@ -47,7 +48,7 @@ def measure(landmarks: Landmarks, sample: Matrix, penalty: float, intercept: boo
     rows = min(sample.shape[0], 2 * count + 500)
     with CpuDevice(threads) as device:
         gram = landmarks.values(landmarks.vectors, np.arange(count), device, exact=True)
-        values = landmarks.values(sample, np.arange(rows) * sample.shape[0] // rows, device, exact=False)
+        values = landmarks.values(sample, scattered(rows, sample.shape[0]), device, exact=False)
     with blas_threads(1):
         if kernel.type == "sigmoid" or (kernel.type == "polynomial" and kernel.coef0 < 0):
             spectrum, vectors = np.linalg.eigh(gram)
