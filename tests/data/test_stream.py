@@ -163,7 +163,7 @@ def sorted_text(path, rows=2000):
 def test_scaling_in_batches_is_that_of_the_whole(tmp_path, method):
     path = sorted_text(tmp_path / "data.txt")
     with opened(path) as stream:
-        assert len(stream.windows()) > 3
+        assert windows.window_count(stream.pieces) > 3
         found = fit_scaling_in_batches(lambda f: stream.scan(lambda x: f(x.samples), 2), method, True, ALONE)
     for ours, theirs in zip(
         vars(found).values(), vars(fit_scaling(read(path).data.samples, method, True)).values(), strict=True
@@ -187,13 +187,23 @@ def test_each_pass_gives_every_row_once_and_mixes_sorted_labels(tmp_path):
     assert (first != second).any()
 
 
+@pytest.mark.parametrize("line", ["{} 1:{} 2:1|", "{} 9:{}|"])
+def test_every_window_has_each_of_many_sorted_classes(tmp_path, line):
+    path = written(tmp_path / "data.txt", "".join(line.format(row // 100, row + 1) for row in range(2000)))
+    with opened(path) as stream:
+        found = [table_of(stream.load(window, None)) for window in stream.mixed(np.random.default_rng(0))]
+    assert len(found) > 5
+    assert all(len(set(table[:, 0])) == 20 for table in found)
+    np.testing.assert_array_equal(sorted_rows(found), sorted_rows([table_of(read(path).data)]))
+
+
 def test_with_a_full_disk_text_is_parsed_again_and_must_not_change(tmp_path, monkeypatch):
     path = sorted_text(tmp_path / "data.txt")
     with opened(path) as stream:
         kept = taken(stream, [2000])
     monkeypatch.setattr(spool, "SPARE_DISK", 1.0)
     with opened(path) as stream:
-        np.testing.assert_array_equal(taken(stream, [2000]), kept)
+        np.testing.assert_array_equal(sorted_rows([taken(stream, [2000])]), sorted_rows([kept]))
         Path(path).write_text(Path(path).read_text().replace(":1999", ":1998"))
         with pytest.raises(InputError, match="changed while it was read"):
             taken(stream, [2000])

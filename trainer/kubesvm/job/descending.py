@@ -21,6 +21,9 @@ from kubesvm.solver.checkpointing import Paused
 from kubesvm.solver.ledger import Keeping
 from kubesvm.telemetry.record import Progress
 
+_USUAL_EPOCHS = 4
+"""Where the cost decides their number, progress is a guess."""
+
 
 @dataclass
 class Place:
@@ -75,7 +78,7 @@ class Descent:
     def progress(self) -> Progress:
         place, epochs = self.place, self._settings.sgd.epochs
         gap, cost = min(fall(place.costs, self._flow.shape[0]), 1.0), place.running_cost
-        done = (len(place.costs) + place.part) / epochs if epochs else None
+        done = (len(place.costs) + place.part) / (epochs or max(_USUAL_EPOCHS, len(place.costs) + 2))
         return Progress(place.rounds, gap, cost, 0, 0, done, cost, len(place.costs), place.rows)
 
     def run(self, threads: int, started: float) -> str:

@@ -28,7 +28,7 @@ from kubesvm.parallel.host import usable_bytes
 from kubesvm.telemetry.display import Display
 
 KEPT_BYTES = 2**27
-"""The most parsed training data that a rank keeps in memory. Test data has a quarter as much."""
+"""The most parsed training data that a host keeps in memory. Test data has a quarter as much."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def load_flow(plan: Plan, comm: Communicator, display: Display, threads: int, st
     """Parse this rank's share of the data. Every rank must call this, and if one fails, all do."""
     with conference(comm) as peers:
         reading, shares = plan.data.reading(plan.model.type), np.full(comm.size, 1 / comm.size)
-        memory = min(KEPT_BYTES, usable_bytes(comm) // 4)
+        memory = min(KEPT_BYTES // comm.ranks_on_host, usable_bytes(comm) // 4)
 
         def opened(location: str, schema: Schema | None, memory: int) -> Stream:
             return stack.enter_context(open_stream(location, reading, schema, shares, peers, threads, memory))

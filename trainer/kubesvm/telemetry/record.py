@@ -26,7 +26,7 @@ class Progress:
     done: float | None = None
     """Where there are several problems, the part of them that is solved. The rest is of one under way."""
     cost: float | None = None
-    """The running cost of sgd, which alone has the next two. Its `done` is of a set number of epochs."""
+    """The running cost of sgd, which alone has the next two. Its `done` is of the epochs."""
     epochs: int | None = None
     rows_seen: int | None = None
 

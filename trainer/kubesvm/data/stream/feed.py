@@ -10,7 +10,7 @@ from scipy import sparse
 from kubesvm.arrays import Array, Matrix
 from kubesvm.data.ahead import in_order
 from kubesvm.data.stream.pieces import Piece
-from kubesvm.data.stream.windows import MOST_LOADERS, Stream
+from kubesvm.data.stream.windows import MOST_LOADERS, Stream, window_count
 from kubesvm.data.svmlight import Dataset
 
 
@@ -22,7 +22,7 @@ class Feed:
     ) -> None:
         """The first `start` rows are passed over."""
         self._stream, self._prepare, self._seed = stream, prepare, seed
-        self._whole = prepare(stream.load(stream.pieces, None)) if len(stream.windows()) == 1 else None
+        self._whole = prepare(stream.load(stream.pieces, None)) if window_count(stream.pieces) == 1 else None
         loaders = min(threads, MOST_LOADERS)
         self._windows = in_order(self._shuffled, self._orders(start), loaders, loaders)
         self._window: Dataset | None = None
@@ -46,7 +46,7 @@ class Feed:
     def _orders(self, start: int) -> Iterator[tuple[list[Piece], list[int], int]]:
         first, skip = divmod(start, self._stream.rows)
         for number in count(first):
-            for at, window in enumerate(self._stream.windows(np.random.default_rng([*self._seed, number]))):
+            for at, window in enumerate(self._stream.mixed(np.random.default_rng([*self._seed, number]))):
                 if skip < (rows := sum(piece.rows for piece in window)):
                     yield window, [*self._seed, number, at + 1], skip
                 skip = max(0, skip - rows)

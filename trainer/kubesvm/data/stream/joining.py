@@ -25,8 +25,8 @@ def join(
         start = 0
         for piece in pieces:
             own = places[start : (start := start + piece.rows)]
-            labels[own], given, *samples = piece.fetch()
-            if len(given):
+            labels[own], given, samples = piece.fetch()
+            if given is not None:
                 weights = np.empty(rows) if weights is None else weights
                 weights[own] = given
             yield own, samples

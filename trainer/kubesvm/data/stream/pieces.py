@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse
 from kubesvm.arrays import Array, Vector
 from kubesvm.data.fingerprint import row_sums
 from kubesvm.data.peers import Peers
-from kubesvm.data.stream.spool import Fetch, Spool
+from kubesvm.data.stream.spool import Kept, Spool
 from kubesvm.data.svmlight import Dataset
 from kubesvm.errors import InputError
 
@@ -24,7 +25,29 @@ class Piece(NamedTuple):
     """Its order in the whole data. The numbers of its rows, added to the second, keep that order."""
     rows: int
     size: int
-    fetch: Fetch
+    weighted: bool
+    source: "Kept | Callable[[], list[Array]]"
+    """Its `_arrays`, or what parses them again."""
+    first: int = 0
+    """The rows of those that come before its own."""
+
+    def cut(self, number: int, count: int) -> "Piece":
+        """Return one of so many parts. If it is parsed again, one part has all of it."""
+        if callable(self.source):
+            return self._replace(rows=self.rows * (number == self.place[1] % count))
+        start, stop = (self.rows * k // count for k in (number, number + 1))
+        return self._replace(first=start, rows=stop - start)
+
+    def fetch(self) -> tuple[Vector, Vector | None, list[Array]]:
+        """Return its labels, its weights, and a matrix or the values, columns and bounds of CSR."""
+        labels, weights, *samples = self.source() if callable(self.source) else self.source
+        own = slice(self.first, self.first + self.rows)
+        if len(samples) == 1:
+            parts = [samples[0][own]]
+        else:
+            bounds = samples[2][own.start : own.stop + 1]
+            parts = [*(array[int(bounds[0]) : int(bounds[-1])] for array in samples[:2]), bounds]
+        return labels[own], weights[own] if self.weighted else None, parts
 
 
 @dataclass(frozen=True)
@@ -56,8 +79,8 @@ class Pieces:
         if not (rows := len(data.labels)):
             return
         sums, arrays = _sums(data), _arrays(data)
-        otherwise = _checked(again, sums, self._name) if again else None
-        piece = Piece(place, rows, sum(x.nbytes for x in arrays), self._spool.keep(arrays, otherwise))
+        source = self._spool.keep(arrays, optional=bool(again)) or partial(_parsed, again, sums, self._name)
+        piece = Piece(place, rows, sum(x.nbytes for x in arrays), data.weights is not None, source)
         labels = _tally(data) if self._classes else []
         with self._lock, np.errstate(over="ignore"):
             self.all.append(piece)
@@ -96,13 +119,11 @@ def _tally(data: Dataset) -> list[tuple[float, int, float]]:
     return list(zip(labels.tolist(), firsts.tolist(), np.bincount(which, data.weights).tolist(), strict=True))
 
 
-def _checked(again: Callable[[], Dataset], sums: Array, name: str) -> Fetch:
-    def fetch() -> list[Array]:
-        if (_sums(data := again()) != sums).any():
-            raise InputError(f"{name} changed while it was read")
-        return _arrays(data)
-
-    return fetch
+def _parsed(again: Callable[[], Dataset] | None, sums: Array, name: str) -> list[Array]:
+    assert again
+    if (_sums(data := again()) != sums).any():
+        raise InputError(f"{name} changed while it was read")
+    return _arrays(data)
 
 
 def _arrays(data: Dataset) -> list[Array]:

@@ -5,9 +5,9 @@ import os
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import IO, Any, TypeAlias
 
@@ -16,7 +16,8 @@ import numpy as np
 from kubesvm.arrays import Array
 from kubesvm.data.scratch import copying, is_memory, scratch_folder
 
-Fetch: TypeAlias = Callable[[], list[Array]]
+Kept: TypeAlias = "Sequence[Array | _Stored]"
+"""Arrays, to be read by slices that have both of their ends."""
 
 SPARE_DISK = 0.15
 """The part of a disk that is left free where the data can be parsed again. A kubelet evicts pods at 0.1."""
@@ -33,19 +34,19 @@ class Spool:
         self.spilled = 0
         """The bytes in the file."""
 
-    def keep(self, arrays: list[Array], otherwise: Fetch | None = None) -> Fetch:
-        """Return what gives the contiguous `arrays` back: `otherwise`, if there is that and room is short."""
+    def keep(self, arrays: list[Array], optional: bool) -> "Kept | None":
+        """Keep contiguous `arrays`, unless that is `optional` and room is short."""
         size = sum(array.nbytes for array in arrays)
         with self._lock:
             if size <= self._memory:
                 self._memory -= size
-                return lambda: arrays
-        if otherwise:
+                return arrays
+        if optional:
             with suppress(OSError):
                 disk = shutil.disk_usage(self._folder)
                 if self._is_disk and disk.free - size > SPARE_DISK * disk.total:
                     return self._write(arrays, size)
-            return otherwise
+            return None
         with copying(self._name):
             return self._write(arrays, size)
 
@@ -53,16 +54,26 @@ class Spool:
         if self._file:
             self._file.close()
 
-    def _write(self, arrays: list[Array], size: int) -> Fetch:
+    def _write(self, arrays: list[Array], size: int) -> Kept:
         with self._lock:
             file = self._file = self._file or tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             start, self.spilled = self.spilled, self.spilled + size
         if os.pwritev(file.fileno(), [array.data for array in arrays], start) < size:
             raise OSError("it is full")
-        return partial(_read, file, start, [(array.dtype, array.shape) for array in arrays])
+        starts = accumulate((array.nbytes for array in arrays), initial=start)
+        return [_Stored(file, at, x.dtype, x.shape[1:]) for x, at in zip(arrays, starts, strict=False)]
 
 
-def _read(file: IO[bytes], start: int, kinds: list[tuple[Any, tuple[int, ...]]]) -> list[Array]:
-    starts = [0, *accumulate(kind.itemsize * math.prod(shape) for kind, shape in kinds)]
-    content = os.pread(file.fileno(), starts[-1], start)
-    return [np.ndarray(shape, kind, content, at) for (kind, shape), at in zip(kinds, starts, strict=False)]
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    file: IO[bytes]
+    start: int
+    kind: np.dtype[Any]
+    row: tuple[int, ...]
+
+    def __getitem__(self, rows: slice) -> Array:
+        size = self.kind.itemsize * math.prod(self.row)
+        content = os.pread(
+            self.file.fileno(), size * (rows.stop - rows.start), self.start + size * rows.start
+        )
+        return np.frombuffer(content, self.kind).reshape(rows.stop - rows.start, *self.row)

@@ -19,6 +19,7 @@ T = TypeVar("T")
 WINDOW_BYTES = 2**25
 MOST_LOADERS = 2
 """Each holds a few copies of a window."""
+_PIECES_A_CLASS, _MOST_CUTS = 8, 32
 
 
 @dataclass(frozen=True)
@@ -42,20 +43,33 @@ class Stream:
         """It is the same however the rows are divided between readers."""
         return digest((self.census.sums, self.census.rows, self.width, self.schema))
 
-    def windows(self, rng: np.random.Generator | None = None) -> list[list[Piece]]:
-        return windows_of(self.pieces, rng)
+    def mixed(self, rng: np.random.Generator) -> Iterator[list[Piece]]:
+        """Yield windows that each take one piece of every run of neighbours, and so have the whole's labels.
+
+        With many classes the pieces are cut smaller for that, since the data may be sorted by class.
+        """
+        pieces, count = self.pieces, window_count(self.pieces)
+        wanted = _PIECES_A_CLASS * len(self.census.labels) * count / len(pieces)
+        cuts = min(max(1, math.ceil(wanted)), count, _MOST_CUTS)
+        starts = np.arange(0, len(pieces) * cuts, count)
+        turns = rng.integers(count, size=len(starts))
+        for turn in rng.permutation(count):
+            chosen = (divmod(at, cuts) for at in (starts + (turns + turn) % count).tolist())
+            window = (pieces[at].cut(number, cuts) for at, number in chosen if at < len(pieces))
+            yield [piece for piece in window if piece.rows]
 
     def scan(self, work: Callable[[Dataset], T], threads: int) -> Iterator[T]:
         """Yield what `work` makes of each window, in several threads."""
         threads = min(threads, MOST_LOADERS)
-        return in_order(lambda window: work(self.load(window, None)), self.windows(), threads, threads - 1)
+        return in_order(
+            lambda window: work(self.load(window, None)), windows_of(self.pieces), threads, threads - 1
+        )
 
 
-def windows_of(pieces: list[Piece], rng: np.random.Generator | None = None) -> list[list[Piece]]:
-    """Each window takes one piece of every run of neighbours, so it has the whole data's mix of labels."""
-    count = min(len(pieces), math.ceil(sum(piece.size for piece in pieces) / WINDOW_BYTES))
-    if not count:
-        return []
-    runs = np.arange(math.ceil(len(pieces) / count) * count).reshape(-1, count)
-    runs = rng.permuted(runs, axis=1) if rng else runs
-    return [[pieces[at] for at in window if at < len(pieces)] for window in runs.T.tolist()]
+def window_count(pieces: list[Piece]) -> int:
+    return min(len(pieces), math.ceil(sum(piece.size for piece in pieces) / WINDOW_BYTES))
+
+
+def windows_of(pieces: list[Piece]) -> Iterator[list[Piece]]:
+    count = window_count(pieces)
+    return (pieces[first::count] for first in range(count))
