@@ -103,3 +103,20 @@ def test_large_counts_are_reached_in_parts(monkeypatch):
     kept, refitted = reduce_to(290, blocks(K), weights, 0)
     assert 100 < len(kept) <= 290
     assert (error(K, weights, kept, refitted) < 0.03).all()
+
+
+def test_a_count_just_past_one_refit_is_no_worse(monkeypatch):
+    monkeypatch.setattr(reduction, "AT_ONCE", 100)
+    rng = np.random.default_rng(4)
+    K, weights = matrix_of(KERNELS["rbf"], 2 * rng.normal(size=(900, 2))), rng.normal(size=(1, 900))
+    one, two = (error(K, weights, *reduce_to(count, blocks(K), weights, 0)) for count in (100, 104))
+    assert two <= one
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_asking_for_more_than_the_kernel_s_rank_does_not_break_the_factor(seed):
+    rng = np.random.default_rng(seed)
+    K, weights = matrix_of(Kernel("rbf", 30), rng.normal(size=(1500, 1))), rng.normal(size=(1, 1500))
+    kept, refitted = reduce_to(750, blocks(K), weights, seed)
+    assert len(kept) < 400
+    assert error(K, weights, kept, refitted) < 1e-4

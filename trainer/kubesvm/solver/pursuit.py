@@ -15,7 +15,10 @@ from kubesvm.backends.gram import Gram
 
 _FEWEST, _MOST = 32, 128  # chosen in a round
 _POOL = 3  # candidates for each that is chosen
-_DEPENDENT = 1e-12  # of a candidate's squared length: what is left of it below this is rounding
+_RIDGE = 1e-12  # of a candidate's squared length; without it, rounding builds up until it ruins the factor
+_NOISE = 1e-12  # a kernel that varies by less than this part of its mean is constant
+_TINY = np.finfo(float).tiny
+_PIVOT, _SAFE = 1e-3, 1e-4  # see `_Round._gains`
 _SURVEY = 128
 
 
@@ -48,7 +51,7 @@ class Pursuit:
 
     def grow(self, count: int) -> None:
         """Choose until there are `count`, or no other would help."""
-        while len(self.chosen) < count and self._open.any():
+        while len(self.chosen) < count and self._open.any() and not all(fit.spent for fit in self._fits):
             step = max(_FEWEST, min(_MOST, len(self.chosen) // 3))
             self.take(self._pool(_POOL * step), min(step, count - len(self.chosen)))
 
@@ -70,8 +73,8 @@ class Pursuit:
                 self.chosen.append(int(pool[best]))
         for each in rounds:
             each.close()
-            useful[each.among] |= each.gains > 0
-        self._open[pool[~useful]] = False
+            useful[each.among] |= each.independent
+        self._open[pool[~useful]] = self._open[self.chosen] = False
 
     def solutions(self, count: int) -> list[tuple[Indices, Array, Vector]]:
         """For each goal: the probes that it uses of the first `count`, their weights, and its constants."""
@@ -99,8 +102,11 @@ class _Fit:
 
     def __init__(self, goal: Goal, anchor: float, most: int) -> None:
         self.members, self.values, self.anchor = goal.members, goal.values, anchor
+        self.spent = False
+        """Whether it has reached the limit of float64."""
         self.level = goal.values.mean(axis=1)
         self.centred = self.residual = goal.values - self.level[:, None]
+        self._objective = (self.residual**2).sum()
         most = min(most, len(goal.members))
         self.rows, self.means = np.empty((most, len(goal.members))), np.empty(most)
         """Its vectors' kernel values at the members, less their means."""
@@ -112,10 +118,23 @@ class _Fit:
     def round(self, pool: Indices, block: Array) -> "_Round | None":
         own = np.minimum(self.members.searchsorted(pool), len(self.members) - 1)
         among = np.flatnonzero(self.members[own] == pool)
-        if len(among) == 0:
+        if self.spent or len(among) == 0:
             return None
         whole = len(self.members) == block.shape[1]
         return _Round(self, among, own[among], block if whole else block[among[:, None], self.members])
+
+    def adopt(self, places: Indices, turns: list[int]) -> None:
+        """Keep the vectors that a round has put in the tables, unless rounding has made the fit worse."""
+        places = np.append(self.places, places)
+        size = len(places)
+        weights = self.z[:size].T @ self.inverse[:size, :size]
+        fitted = weights @ self.rows[:size]
+        residual, own = self.centred - fitted, fitted[:, places] + (weights @ self.means[:size])[:, None]
+        objective = (residual**2).sum() + self.anchor * (weights * (own - 2 * self.values[:, places])).sum()
+        self.spent = not objective <= self._objective
+        if not self.spent:
+            self.places, self.turns = places, np.append(self.turns, turns)
+            self.residual, self._objective = residual, objective
 
     def solution(self, count: int) -> tuple[Indices, Array, Vector]:
         size = int(self.turns.searchsorted(count))
@@ -133,8 +152,8 @@ class _Round:
         cross = centred @ fit.rows[:old].T + fit.anchor * rows[:, fit.places]
         self._cross = cross @ fit.inverse[:old, :old].T
         whole = centred @ centred.T + fit.anchor * rows[:, places]
-        self._floor = _DEPENDENT * np.abs(whole.diagonal()) + rows.shape[1] * (_DEPENDENT * self._means) ** 2
-        self._schur = whole - self._cross @ self._cross.T
+        ridge = _RIDGE * np.abs(whole.diagonal()) + rows.shape[1] * (_NOISE * self._means) ** 2 + _TINY
+        self._floor, self._schur = 4 * ridge, whole + np.diag(ridge) - self._cross @ self._cross.T
         self._left = self._schur.diagonal().copy()
         self._pull = centred @ fit.centred.T + fit.anchor * fit.values[:, places].T
         self._pull -= self._cross @ fit.z[:old]
@@ -144,14 +163,21 @@ class _Round:
         self.gains = self._gains()
         """By how much each candidate would lower the objective."""
 
+    @property
+    def independent(self) -> Array:
+        return (self._left > self._floor) & self._pull.any(axis=1)
+
     def _gains(self) -> Vector:
-        gains: Vector = (self._pull**2).sum(axis=1) / np.where(self._left > self._floor, self._left, np.inf)
+        """A pivot that is small, and far below the pool's largest, would magnify rounding. It waits."""
+        parts = self._left / self._floor
+        sound = parts > max(1, min(_PIVOT * parts.max(), _SAFE / (4 * _RIDGE)))
+        gains: Vector = (self._pull**2).sum(axis=1) / np.where(sound, self._left, np.inf)
         return gains
 
     def pick(self, own: int, turn: int) -> Vector:
-        """Take a candidate unless others already span it. Return the change in `gains`."""
+        """Take a candidate unless it is of no use here. Return the change in `gains`."""
         fit, before, done = self._fit, self.gains, len(self._picked)
-        if self._left[own] > self._floor[own]:
+        if before[own]:
             root, factor = np.sqrt(self._left[own]), self._factor[:done]
             self._factor[done] = line = (self._schur[own] - factor[:, own] @ factor) / root
             fit.z[len(fit.places) + done] = z = self._pull[own] / root
@@ -172,5 +198,4 @@ class _Round:
         fit.inverse[old:end, old:end] = corner
         fit.inverse[old:end, :old] = -corner @ (self._cross[picked] @ fit.inverse[:old, :old])
         fit.rows[old:end], fit.means[old:end] = self._rows[picked], self._means[picked]
-        fit.places, fit.turns = np.append(fit.places, self._places[picked]), np.append(fit.turns, self._turns)
-        fit.residual = fit.residual - fit.z[old:end].T @ fit.inverse[old:end, :end] @ fit.rows[:end]
+        fit.adopt(self._places[picked], self._turns)

@@ -1,5 +1,6 @@
 """Kernel expansions with fewer vectors, in memory that does not grow with their number."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,17 +54,33 @@ class Reducer:
         functions = self._weights.shape[0]
         if count >= len(self._live):
             return Reduced(_terms(self._weights), np.zeros(functions))
-        rng = np.random.default_rng(self._seed)
         if count > AT_ONCE:
+            # Two parts can be worse than one refit of fewer vectors.
+            rivals = [self._largest] if count < 2 * AT_ONCE else []
             self._shared = None
-            return self._in_parts(count, rng)
+            found = self._in_parts(count)
+            return min([found, *rivals], key=self._error) if rivals else found
+        rng = np.random.default_rng(self._seed)
         if self._shared is None:
             probes = self._draw(self._live, max(_FEWEST_PROBES, _PROBES_EACH * self._most), rng)
             self._shared = self._start(self._weights, probes, probes, self._most, self._live[:0], rng)
         return self._finish(*self._shared, count)
 
-    def _in_parts(self, count: int, rng: np.random.Generator) -> Reduced:
+    @cached_property
+    def _largest(self) -> Reduced:
+        return self.at(AT_ONCE)
+
+    def _left_over(self, terms: Terms) -> list[tuple[Indices, Goal]]:
+        """Return what `terms` lack of the functions, at a fair sample of the vectors."""
+        probes = self._draw(self._live, _FEWEST_PROBES, np.random.default_rng([self._seed, 1]))
+        return self._goals(self._weights - terms.matrix(*self._weights.shape), probes)
+
+    def _error(self, reduced: Reduced) -> float:
+        return sum(float(goal.values.var(axis=1).sum()) for _, goal in self._left_over(reduced.terms))
+
+    def _in_parts(self, count: int) -> Reduced:
         """Reduce one neighbourhood after another. Each also makes up for the error of those before it."""
+        rng = np.random.default_rng(self._seed)
         parts = _neighbourhoods(self._gram, self._live, -(-count // AT_ONCE), rng)
         kept = owed = sparse.csr_array(self._weights.shape)
         for number, part in enumerate(parts):
@@ -78,7 +95,7 @@ class Reducer:
             found = terms.matrix(*kept.shape)
             kept, owed = kept + found, owed - found
         constants = np.zeros(kept.shape[0])
-        for functions, goal in self._goals(owed, self._draw(self._live, _FEWEST_PROBES, rng)):
+        for functions, goal in self._left_over(_terms(kept)):
             constants[functions] = goal.values.mean(axis=1)
         return Reduced(_terms(kept), constants)
 
