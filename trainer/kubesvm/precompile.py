@@ -40,7 +40,7 @@ from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.selection import mark_best
-from kubesvm.solver.settings import Settings
+from kubesvm.solver.settings import Settings, Sgd
 from kubesvm.solver.workshop import Workshop
 from kubesvm.telemetry.record import Telemetry
 
@@ -65,7 +65,8 @@ def exercise() -> list[list[Any]]:
     _train(dense[:90], 3, Task(probability=True), kernel, Settings())
     wide = scipy.sparse.csr_array((sparse.data, sparse.indices, sparse.indptr), (900, 10**8))
     for samples, own in itertools.product([*layouts[:2], wide], (Kernel("linear"), kernel)):
-        _descend(samples[:90], own)
+        for size in 1, 2:
+            _descend(samples[:90], own, Settings(sgd=Sgd(batch_size=size)))
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
@@ -82,9 +83,9 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
         predictor.apply(verdict, samples)
 
 
-def _descend(samples: Matrix, kernel: Kernel) -> None:
+def _descend(samples: Matrix, kernel: Kernel, settings: Settings) -> None:
     targets = np.arange(float(samples.shape[0])) % 2
-    learner = Learner(Task(), kernel, 1e-4, 2, Settings(), Telemetry(), samples, targets)
+    learner = Learner(Task(), kernel, 1e-4, 2, settings, Telemetry(), samples, targets)
     learner.learn(samples, targets, np.ones(len(targets)))
     learner.model(np.arange(2.0))
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from kubesvm.solver.settings import Settings
 
 MAX_EPOCHS = 1000
-_EVIDENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 30_000, 2, 100  # rows; epochs
+_EVIDENCE, _LEAST_PATIENCE, _MOST_PATIENCE = 20_000, 2, 40  # rows; epochs
 
 
 def levelled(costs: Sequence[float], rows: int, tolerance: float) -> bool:
@@ -14,14 +14,14 @@ def levelled(costs: Sequence[float], rows: int, tolerance: float) -> bool:
 
 
 def fall(costs: Sequence[float], rows: int) -> float:
-    """By how much the last few epochs' mean `costs` beat those before, as a part of the first; or infinity.
+    """How far the least of the mean `costs` has lately fallen in an epoch, over the first; or infinity.
 
     The cost of few `rows` is noisy, so they get more epochs to show a fall.
     """
     patience = min(max(math.ceil(_EVIDENCE / max(1, rows)), _LEAST_PATIENCE), _MOST_PATIENCE)
     if len(costs) <= patience:
         return math.inf
-    return max(0.0, min(costs[:-patience]) - min(costs[-patience:])) / (costs[0] or 1)
+    return max(0.0, min(costs[:-patience]) - min(costs[-patience:])) / (patience * costs[0] or 1)
 
 
 def finished(costs: Sequence[float], rows: int, settings: Settings, most: int = MAX_EPOCHS) -> bool:

@@ -6,14 +6,14 @@ from typing import Any, get_args
 import numpy as np
 
 from kubesvm.arrays import Array, Matrix, Vector
-from kubesvm.backends.cpu.descent import STEPS, Pace, shuffled
 from kubesvm.backends.cpu.losses import Goal
+from kubesvm.backends.cpu.settling import STEPS, Pace, shuffled
 from kubesvm.backends.samples import read_only
 from kubesvm.errors import InputError
 from kubesvm.learners.sgd.frame import Frame, survey
 from kubesvm.learners.sgd.landmarks import Landmarks
 from kubesvm.learners.sgd.linear import LinearDescent
-from kubesvm.learners.sgd.metric import Metric, measure
+from kubesvm.learners.sgd.metric import Metric, gram_of, measure
 from kubesvm.learners.sgd.nystrom import NystromDescent
 from kubesvm.learners.sgd.packing import flatten, unflatten
 from kubesvm.model.kernel import Kernel
@@ -29,7 +29,7 @@ LANDMARKS = 1000
 _PACES = {"hinge": (3.0, 300.0), "logistic": (12.0, 600.0)}
 """The first rate for a row, and c₁ for each dimension. A loss that flattens out needs long steps."""
 _STIFF_PACE = 2.0, 50.0
-_MOST_BATCH = 256
+_BATCH = 256  # with landmarks, unless the rows are few or the landmarks many
 
 
 def sample_size(kernel: Kernel, settings: Settings) -> int:
@@ -164,7 +164,7 @@ class Learner:
             landmarks = Landmarks.of(self.kernel, chosen[len(Metric._fields) :])
             metric = Metric(*chosen[: len(Metric._fields)])
             self._descent = NystromDescent(
-                landmarks, metric, self._functions, self._scaled_penalty, self._threads
+                landmarks, gram_of(landmarks), metric, self._functions, self._scaled_penalty, self._threads
             )
         self._descent.resume(rest[int(count) :])
 
@@ -212,10 +212,11 @@ class Learner:
         else:
             chosen = np.sort(shuffled(sample.shape[0], self.settings.seed)[: sgd.landmarks or LANDMARKS])
             landmarks = Landmarks(self.kernel, sample[chosen].astype(np.float64))
-            metric = measure(landmarks, sample, penalty, intercept, self._threads)
-            self._descent = NystromDescent(landmarks, metric, self._functions, penalty, self._threads)
+            gram = gram_of(landmarks)
+            metric = measure(landmarks, gram, sample, penalty, intercept, self._threads)
+            self._descent = NystromDescent(landmarks, gram, metric, self._functions, penalty, self._threads)
             dimensions = float(metric.dimensions)
-            size = min(_MOST_BATCH, 2 ** max(4, sample.shape[0].bit_length() - 5))
+            size = min(max(_BATCH, len(landmarks) // 4), 2 ** max(4, sample.shape[0].bit_length() - 5))
         first, each = _PACES.get(self.task.loss, _STIFF_PACE) if self.classes else _STIFF_PACE
         numbers.batch_size = sgd.batch_size or size
         # Where the penalty is what curves the objective, 2 / (λ t) is the best rate for an average.

@@ -8,10 +8,12 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.base import padded
-from kubesvm.backends.cpu.descent import Pace, State, descend, settle
+from kubesvm.backends.cpu.descent import descend
 from kubesvm.backends.cpu.losses import Goal
+from kubesvm.backends.cpu.minibatch import descend_in_batches
 from kubesvm.backends.cpu.numbering import Numbering
 from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.settling import Pace, State, settle
 from kubesvm.backends.cpu.standard import HEAD_LANES, TAIL_LANES, Batch, Lens, Row, Weights
 from kubesvm.backends.samples import read_only
 from kubesvm.learners.sgd.frame import Frame
@@ -25,7 +27,8 @@ _ENTRIES_A_CALL = 2**26  # so that Ctrl-C is heard
 class LinearDescent:
     """The tail has a line for the intercept, and then one for each feature past the head.
 
-    Where that would be mostly waste, it has one for each such feature that has occurred.
+    Where that would be mostly waste, or the head is not the first features, it has one for each feature
+    that has occurred.
     """
 
     frame: Frame
@@ -43,8 +46,11 @@ class LinearDescent:
         self._turn[: len(frame.turn), : len(frame.turn)] = frame.turn
         self._penalties[: self.width] = self.penalty * frame.head_penalties
         self.steepest = float(self._penalties.max(initial=0))
-        if not self.width:
-            self.steepest = self.penalty * float(frame.usual_scale) ** 2
+        if len(frame.head) or not self.width:
+            self.steepest = max(self.steepest, self.penalty * float(frame.usual_scale) ** 2)
+        if len(frame.head):
+            self._numbering, self.width = Numbering(), int(frame.head[-1]) + 1
+            self._numbering.numbers(frame.head)
 
     def learn(
         self, samples: Matrix, targets: Vector, weights: Vector, order: Indices, goal: Goal, pace: Pace
@@ -56,9 +62,10 @@ class LinearDescent:
         entries = (lanes + len(batch.values) // len(order) + 8) * self.functions
         step, summed = padded(_ENTRIES_A_CALL // entries + 1, pace.batch_size), 0.0
         state = self._state(self._heads, self._tails, self.clock)
-        table = np.zeros((min(pace.batch_size, len(order)), self._tails.shape[2]), np.float32)
+        run = descend if pace.batch_size == 1 else descend_in_batches
+        table = np.zeros((min(pace.batch_size, len(order)) + 1, self._tails.shape[2]), np.float32)
         for first in range(0, len(order), step):
-            summed += descend(
+            summed += run(
                 batch, targets, weights, order[first : first + step], goal, pace, lens, state, row, table
             )
         return summed
@@ -106,6 +113,10 @@ class LinearDescent:
         intercepts = tail[:, 0] * self._scales[0] - head @ frame.centre
         if self._numbering is None:
             return weights, intercepts
+        if self.functions * self.width <= _DIRECT_CELLS:
+            placed = np.zeros((self.functions, self.width))
+            placed[:, self._numbering.features] = weights
+            return placed, intercepts
         order = np.argsort(self._numbering.features)
         kept = sparse.csr_array(weights[:, order])
         lists = kept.data, self._numbering.features[order][kept.indices], kept.indptr
@@ -117,7 +128,7 @@ class LinearDescent:
 
     def _batch(self, samples: Matrix) -> Batch:
         dense, lists = np.empty((0, 0)), (np.zeros(1), np.empty(0), np.empty(0))
-        if not sparse.issparse(samples) and samples.shape[1] == self._head_width > 0:
+        if not sparse.issparse(samples) and samples.shape[1] == self._head_width > len(self.frame.head):
             dense = samples
         else:
             samples = samples if sparse.issparse(samples) else sparse.csr_array(samples)
