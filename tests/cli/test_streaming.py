@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import urllib.request
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from kubesvm.model.files import load_model
 from kubesvm.model.linear import weights_of
 from kubesvm.studies.reports import closing_lines, read_report
 from kubesvm.studies.run_plot import draw_run
+from kubesvm_operator.status import Phase, Progress, State, Status, record
 from tests.cli.jobs import errors, free_port, manifest, read_json, read_until
 from tests.data.reading import dense
 
@@ -68,6 +70,11 @@ def test_a_job_on_sorted_rows_gives_a_model_and_a_report_that_agree(here):
     assert report["test"]["confusion"] == confusion_matrix(y, values > 0).tolist()
     assert report["test"]["auc"] == pytest.approx(roc_auc_score(y, values))
     assert "The model is approximate" in printed.out
+    now = datetime.now(UTC)
+    status = Status(phase=Phase.RUNNING, reason="", message="", conditions=[], start_time=now)
+    ended = State(Phase.SUCCEEDED, "Trained", "", report | {"ending": "epochs"})
+    assert record(status, ended, now).conditions[-1].reason == "EpochsDone"
+    assert Progress.model_validate(report).cost == report["cost"]
     again = read_report("o/report.json")
     assert "\n".join(closing_lines(again)) in printed.out
     assert (

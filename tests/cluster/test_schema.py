@@ -16,6 +16,7 @@ BAD = {
     "nu above 1": ({"model": {"type": "nu-svc", "nu": 2}}, "spec.model.nu"),
     "weights in a regression": ({"model": {"type": "nu-svr", "classWeights": {"1": 2}}}, "are for c-svc"),
     "a scaled precomputed kernel": ({"model": {"kernel": {"type": "precomputed"}}}, "cannot be scaled"),
+    "sgd on a GPU": ({"solver": {"algorithm": "sgd"}, "workers": [{"device": "cuda"}]}, "runs on CPUs"),
     "a regression's metric": ({"tune": {"metric": "mse"}}, "are for regression"),
     "a classifier's metric": ({"model": {"type": "nu-svr"}, "tune": {"metric": "f1"}}, "are for regression"),
     "an axis that the task lacks": ({"tune": {"nu": [0.5]}}, "nu can be tuned only"),
