@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
 from kubesvm.arrays import Indices, Matrix
 from kubesvm.backends.base import Device
 from kubesvm.backends.devices import open_cpu
 from kubesvm.backends.gram import Gram, gram_of
 from kubesvm.backends.layout import arrange
+from kubesvm.backends.products import products_on
 from kubesvm.backends.samples import every_row
 from kubesvm.errors import InputError
 from kubesvm.learners.judging import Evidence, Judge
@@ -75,10 +75,10 @@ def reduce_model(
     if size <= fewest or (target.max_loss is None and count == size):
         return replace(whole, shortfall=f"the model has only {size:,} support vectors, and is left as it was")
     threads = threads or usable_threads(Communicator())
-    with open_cpu(threads) as device, threadpool_limits(threads, "blas"):
+    with open_cpu(threads) as device, products_on(threads) as multiply:
         weights = model.terms().matrix(len(model.intercepts), size)
         owners = _owners(model) if fewest > 1 else None
-        reducer = Reducer(_gram(model, kernel_rows, device), weights, count, seed, owners)
+        reducer = Reducer(_gram(model, kernel_rows, device), weights, count, seed, owners, multiply)
         if target.max_loss is not None:
             judge = Judge(model, evidence, device, seed)
             return _smallest(lambda x: _rebuilt(model, reducer.at(x)), whole, fewest, judge, target.max_loss)

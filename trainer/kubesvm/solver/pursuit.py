@@ -12,6 +12,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.gram import Gram
+from kubesvm.backends.products import Multiply
 
 _FEWEST, _MOST = 32, 128  # chosen in a round
 _POOL = 3  # candidates for each that is chosen
@@ -42,10 +43,11 @@ class Pursuit:
         goals: Sequence[Goal],
         most: int,
         rng: np.random.Generator,
+        multiply: Multiply,
     ) -> None:
         self._gram, self._probes, self._open, self._rng = gram, probes, eligible.copy(), rng
         anchor = _anchor(gram, rng.permutation(probes)[:_SURVEY])
-        self._fits = [_Fit(goal, anchor, most) for goal in goals]
+        self._fits = [_Fit(goal, anchor, most, multiply) for goal in goals]
         self.chosen: list[int] = []
         """Places among the probes, in the order of their choice."""
 
@@ -100,8 +102,8 @@ def _anchor(gram: Gram, some: Indices) -> float:
 class _Fit:
     """One goal's normal equations, as Lᵀβ = z. A page of its tables is touched only when it is filled."""
 
-    def __init__(self, goal: Goal, anchor: float, most: int) -> None:
-        self.members, self.values, self.anchor = goal.members, goal.values, anchor
+    def __init__(self, goal: Goal, anchor: float, most: int, multiply: Multiply) -> None:
+        self.members, self.values, self.anchor, self.multiply = goal.members, goal.values, anchor, multiply
         self.spent = False
         """Whether it has reached the limit of float64."""
         self.level = goal.values.mean(axis=1)
@@ -149,8 +151,8 @@ class _Round:
         self._fit, self.among, self._places, self._means = fit, among, places, rows.mean(axis=1)
         self._rows = centred = rows - self._means[:, None]
         old = len(fit.places)
-        cross = centred @ fit.rows[:old].T + fit.anchor * rows[:, fit.places]
-        self._cross = cross @ fit.inverse[:old, :old].T
+        cross = fit.multiply(centred, fit.rows[:old].T) + fit.anchor * rows[:, fit.places]
+        self._cross = fit.multiply(cross, fit.inverse[:old, :old].T)
         whole = centred @ centred.T + fit.anchor * rows[:, places]
         ridge = _RIDGE * np.abs(whole.diagonal()) + rows.shape[1] * (_NOISE * self._means) ** 2 + _TINY
         self._floor, self._schur = 4 * ridge, whole + np.diag(ridge) - self._cross @ self._cross.T
@@ -165,7 +167,7 @@ class _Round:
 
     @property
     def independent(self) -> Array:
-        return (self._left > self._floor) & self._pull.any(axis=1)
+        return np.asarray((self._left > self._floor) & self._pull.any(axis=1))
 
     def _gains(self) -> Vector:
         """A pivot that is small, and far below the pool's largest, would magnify rounding. It waits."""
@@ -196,6 +198,6 @@ class _Round:
         old, end = len(fit.places), len(fit.places) + len(picked)
         corner = np.linalg.inv(np.triu(self._factor[: len(picked), picked])).T
         fit.inverse[old:end, old:end] = corner
-        fit.inverse[old:end, :old] = -corner @ (self._cross[picked] @ fit.inverse[:old, :old])
+        fit.inverse[old:end, :old] = -corner @ fit.multiply(self._cross[picked], fit.inverse[:old, :old])
         fit.rows[old:end], fit.means[old:end] = self._rows[picked], self._means[picked]
         fit.adopt(self._places[picked], self._turns)

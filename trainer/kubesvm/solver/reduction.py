@@ -8,6 +8,7 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.gram import Gram
+from kubesvm.backends.products import Multiply
 from kubesvm.model.trained import Terms, class_pairs
 from kubesvm.solver.pursuit import Goal, Pursuit
 
@@ -43,10 +44,16 @@ class Reducer:
     """
 
     def __init__(
-        self, gram: Gram, weights: Matrix, most: int, seed: int, owners: Indices | None = None
+        self,
+        gram: Gram,
+        weights: Matrix,
+        most: int,
+        seed: int,
+        owners: Indices | None = None,
+        multiply: Multiply = np.matmul,
     ) -> None:
         self._gram, self._weights, self._most, self._seed = gram, weights, min(most, AT_ONCE), seed
-        self._sizes = abs(weights).sum(axis=0)
+        self._sizes, self._multiply = abs(weights).sum(axis=0), multiply
         self._live, self._owners = np.flatnonzero(self._sizes), owners
         self._shared: tuple[Pursuit, Indices, list[Indices]] | None = None
 
@@ -110,7 +117,9 @@ class Reducer:
     ) -> tuple[Pursuit, Indices, list[Indices]]:
         """Begin to choose among `own`, with the heaviest vector of each class that has none in `held`."""
         goals, eligible = self._goals(weights, probes), np.isin(probes, own)
-        pursuit = Pursuit(self._gram, probes, eligible, [goal for _, goal in goals], most, rng)
+        pursuit = Pursuit(
+            self._gram, probes, eligible, [goal for _, goal in goals], most, rng, self._multiply
+        )
         if (owners := self._owners) is not None:
             places = np.flatnonzero(eligible & ~np.isin(owners[probes], owners[held]))
             places = places[np.argsort(-self._sizes[probes[places]], kind="stable")]
