@@ -1,8 +1,10 @@
 """Time to a test accuracy, beside scikit-learn's SGDClassifier: `python -m benchmarks.sgd [CASE...]`.
 
 The goal is the best accuracy that the peer reaches within `EPOCHS`, with or without averaging, less `SLACK`.
-Each side is then timed at its quickest setting that reaches the goal. Both have the same loss and penalty,
-and two cores. With an RBF kernel the peer is Nystroem and SGDClassifier, with as many landmarks.
+Each side is then timed at its quickest setting that reaches the goal. Ours has two as well: the automatic
+rate, and the peer's own 1 / (alpha t), since on some sets the peer's best accuracy lies short of the optimum.
+Both have the same loss and penalty, and two cores. With an RBF kernel the peer is Nystroem and SGDClassifier,
+with as many landmarks.
 """
 
 import sys
@@ -18,7 +20,7 @@ from benchmarks.datasets import FASHION, idx_set, libsvm_set
 from kubesvm import SGDClassifier
 
 EPOCHS = 1, 2, 3, 4, 6, 8, 12
-SLACK = 0.002
+SLACK = 0.001
 LANDMARKS = 1000
 
 
@@ -53,10 +55,10 @@ CASES = {
 """The data, alpha, and gamma if the kernel is RBF."""
 
 
-def seconds(work, budget=1.0):
+def seconds(work, budget=0.5):
     """Return the least of several times."""
     times = []
-    while len(times) < 2 or (sum(times) < budget and len(times) < 30):
+    while sum(times) < budget and len(times) < 30:
         start = perf_counter()
         work()
         times.append(perf_counter() - start)
@@ -73,20 +75,26 @@ def first_to(goal, rungs):
     return next(((model, score) for model, score in rungs if score >= goal), None)
 
 
+def quickest(goal, ladders, train):
+    """Return the seconds, model and accuracy of the quickest way to the goal, if there is one."""
+    ways = filter(None, (first_to(goal, rungs) for rungs in ladders))
+    timed = [(seconds(partial(model.fit, *train)), model, score) for model, score in ways]
+    return min(timed, key=lambda way: way[0], default=None)
+
+
 def peer(train, test, alpha, gamma):
-    """Return the goal, and the seconds, model and accuracy of the quickest way to it."""
+    """Return the goal, and the peer's quickest way to it."""
     mapping = 0.0
     if gamma:
         features = Nystroem(gamma=gamma, n_components=LANDMARKS, random_state=0)
-        single = train[0].astype(np.float32)  # halves its time
+        single = train[0].astype(np.float32)  # which is quicker
         mapping = seconds(lambda: features.fit_transform(single))
         train, test = [(features.transform(X.astype(np.float32)), y) for X, y in (train, test)]
     make = partial(linear_model.SGDClassifier, alpha=alpha, tol=None, random_state=0, n_jobs=2)
     ladders = [list(ladder(partial(make, average=average), train, test)) for average in (False, True)]
     goal = max(score for rungs in ladders for _, score in rungs) - SLACK
-    ways = filter(None, (first_to(goal, rungs) for rungs in ladders))
-    timed = [(mapping + seconds(partial(model.fit, *train)), model, score) for model, score in ways]
-    return goal, *min(timed, key=lambda way: way[0])
+    time, model, score = quickest(goal, ladders, train)
+    return goal, mapping + time, model, score
 
 
 def compare(name):
@@ -97,11 +105,12 @@ def compare(name):
     make = partial(SGDClassifier, alpha=alpha, tol=None, threads=2, **kernel)
     averaged = ", averaged" if rival.average else ""
     row = f"| {name} | {goal:.2%} | {theirs:.4f} s, {rival.max_iter}{averaged} | {rival_score:.2%} |"
-    if not (reached := first_to(goal, ladder(make, train, test))):
+    ladders = [ladder(partial(make, rate=rate), train, test) for rate in (None, 1 / alpha)]
+    if not (reached := quickest(goal, ladders, train)):
         return f"{row} not reached | {make(max_iter=EPOCHS[-1]).fit(*train).score(*test):.2%} | |"
-    model, score = reached
-    ours = seconds(partial(model.fit, *train))
-    return f"{row} {ours:.4f} s, {model.max_iter} | {score:.2%} | {theirs / ours:.1f}x |"
+    ours, model, score = reached
+    rate = ", rate 1/α" if model.rate else ""
+    return f"{row} {ours:.4f} s, {model.max_iter}{rate} | {score:.2%} | {theirs / ours:.1f}x |"
 
 
 if __name__ == "__main__":

@@ -277,18 +277,21 @@ def test_ranks_agree_on_the_mean_by_weight(tmp_path):
             assert_array_equal(other[0], first[0])
 
 
+LEVEL, SMALL = [1, 0.5, 0.5001, 0.4999, 0.5], [0.005, 0.004, 0.003, 0.002, 0.0015]
 ENDINGS = {
-    "still falling": ([1, 0.9, 0.8], 10**6, None, False),
-    "level": ([1, 0.5, 0.5001, 0.4999], 10**6, None, True),
-    "one bad epoch": ([1, 0.5, 0.4, 0.45], 10**6, None, False),
-    "few rows get more time": ([1, 0.5, 0.5001, 0.4999], 100, None, False),
-    "nothing to learn": ([0, 0, 0], 10**6, None, True),
-    "epochs left": ([1, 1, 1, 1], 10**6, 5, False),
-    "epochs done": ([1, 0.5], 10**6, 2, True),
-    "the cap": (list(range(0, -MAX_EPOCHS, -1)), 10**6, None, True),
+    "still falling": ([1, 0.9, 0.8, 0.7, 0.6], 10**6, 2, None, False),
+    "level": (LEVEL, 10**6, 2, None, True),
+    "one bad epoch": ([1, 0.5, 0.4, 0.3, 0.6], 10**6, 2, None, False),
+    "few rows get more time": (LEVEL, 100, 2, None, False),
+    "a small cost of classes": (SMALL, 10**6, 2, None, True),
+    "a small cost of amounts": (SMALL, 10**6, 0, None, False),
+    "nothing to learn": ([0, 0, 0, 0], 10**6, 0, None, True),
+    "epochs left": (LEVEL, 10**6, 2, 6, False),
+    "epochs done": ([1, 0.5], 10**6, 2, 2, True),
+    "the cap": (list(range(MAX_EPOCHS, 0, -1)), 10**6, 2, None, True),
 }
 
 
-@pytest.mark.parametrize(("curve", "rows", "epochs", "ends"), ENDINGS.values(), ids=ENDINGS)
-def test_when_epochs_end(curve, rows, epochs, ends):
-    assert finished(curve, rows, Settings(sgd=Sgd(epochs=epochs))) is ends
+@pytest.mark.parametrize(("curve", "rows", "classes", "epochs", "ends"), ENDINGS.values(), ids=ENDINGS)
+def test_when_epochs_end(curve, rows, classes, epochs, ends):
+    assert finished(curve, rows, classes, Settings(sgd=Sgd(epochs=epochs))) is ends

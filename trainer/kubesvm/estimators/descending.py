@@ -36,7 +36,7 @@ class BaseSGD(BaseModel):
     alpha : float
         The objective is alpha/2 · ‖w‖² plus the weighted mean of the loss.
     max_iter, tol : int, float or None
-        Epochs end when the running cost stops falling by `tol` times the first epoch's, or at `max_iter`.
+        Epochs end when the running cost stops falling by `tol` an epoch, or at `max_iter`.
         With `tol=None` there are exactly `max_iter`.
     batch_size : int or None
         The rows of a step.
@@ -167,8 +167,10 @@ class BaseSGD(BaseModel):
         deadline = monotonic() + (settings.time_limit or np.inf)
         while True:
             self._note(learner.learn(samples, targets, weights) / total)
-            if finished(self.loss_curve_, rows, settings, self.max_iter):
-                ended = settings.sgd.epochs or levelled(self.loss_curve_, rows, settings.tolerance)
+            if finished(self.loss_curve_, rows, learner.classes, settings, self.max_iter):
+                ended = settings.sgd.epochs or levelled(
+                    self.loss_curve_, rows, learner.classes, settings.tolerance
+                )
                 return None if ended else f"max_iter={self.max_iter}"
             if monotonic() > deadline:
                 return f"time_limit={self.time_limit}"

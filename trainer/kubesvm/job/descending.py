@@ -77,7 +77,8 @@ class Descent:
 
     def progress(self) -> Progress:
         place, epochs = self.place, self._settings.sgd.epochs
-        gap, cost = min(fall(place.costs, self._flow.shape[0]), 1.0), place.running_cost
+        gap = min(fall(place.costs, self._flow.shape[0], self._learner.classes), 1.0)
+        cost = place.running_cost
         done = (len(place.costs) + place.part) / (epochs or max(_USUAL_EPOCHS, len(place.costs) + 2))
         return Progress(place.rounds, gap, cost, 0, 0, done, cost, len(place.costs), place.rows)
 
@@ -135,10 +136,11 @@ class Descent:
 
     def _ending(self, late: bool) -> str | None:
         costs, rows, settings = self.place.costs, self._flow.shape[0], self._settings
-        if finished(costs, rows, settings):
+        classes = self._learner.classes
+        if finished(costs, rows, classes, settings):
             if settings.sgd.epochs:
                 return "epochs"
-            return "converged" if levelled(costs, rows, settings.tolerance) else "epoch-limit"
+            return "converged" if levelled(costs, rows, classes, settings.tolerance) else "epoch-limit"
         if self.place.rounds >= (settings.max_rounds or math.inf):
             return "round-limit"
         return "time-limit" if late else None
