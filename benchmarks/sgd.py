@@ -2,9 +2,11 @@
 
 The goal is the best accuracy that the peer reaches within `EPOCHS`, with or without averaging, less `SLACK`.
 Each side is then timed at its quickest setting that reaches the goal. Ours has two as well: the automatic
-rate, and the peer's own 1 / (alpha t), since on some sets the peer's best accuracy lies short of the optimum.
-Both have the same loss and penalty, and two cores. With an RBF kernel the peer is Nystroem and SGDClassifier,
-with as many landmarks.
+rate, and the peer's own 1 / (alpha t). Both have the same loss and penalty, and two cores. With an RBF kernel
+the peer is Nystroem and SGDClassifier, with as many landmarks.
+
+On some sets the peer's best accuracy comes far from the optimum, and is above the optimum's. If we do not
+reach it, a second row has as its goal the peer's accuracy after its last epoch without averaging.
 """
 
 import sys
@@ -83,7 +85,7 @@ def quickest(goal, ladders, train):
 
 
 def peer(train, test, alpha, gamma):
-    """Return the goal, and the peer's quickest way to it."""
+    """Yield the two goals, each with the peer's quickest way to it."""
     mapping = 0.0
     if gamma:
         features = Nystroem(gamma=gamma, n_components=LANDMARKS, random_state=0)
@@ -92,25 +94,26 @@ def peer(train, test, alpha, gamma):
         train, test = [(features.transform(X.astype(np.float32)), y) for X, y in (train, test)]
     make = partial(linear_model.SGDClassifier, alpha=alpha, tol=None, random_state=0, n_jobs=2)
     ladders = [list(ladder(partial(make, average=average), train, test)) for average in (False, True)]
-    goal = max(score for rungs in ladders for _, score in rungs) - SLACK
-    time, model, score = quickest(goal, ladders, train)
-    return goal, mapping + time, model, score
+    for accuracy in max(score for rungs in ladders for _, score in rungs), ladders[0][-1][1]:
+        time, model, score = quickest(accuracy - SLACK, ladders, train)
+        yield accuracy - SLACK, mapping + time, model, score
 
 
 def compare(name):
     load, alpha, gamma = CASES[name]
     train, test = load()
-    goal, theirs, rival, rival_score = peer(train, test, alpha, gamma)
     kernel = {"kernel": "rbf", "gamma": gamma, "landmarks": LANDMARKS} if gamma else {}
     make = partial(SGDClassifier, alpha=alpha, tol=None, threads=2, **kernel)
-    averaged = ", averaged" if rival.average else ""
-    row = f"| {name} | {goal:.2%} | {theirs:.4f} s, {rival.max_iter}{averaged} | {rival_score:.2%} |"
-    ladders = [ladder(partial(make, rate=rate), train, test) for rate in (None, 1 / alpha)]
-    if not (reached := quickest(goal, ladders, train)):
-        return f"{row} not reached | {make(max_iter=EPOCHS[-1]).fit(*train).score(*test):.2%} | |"
-    ours, model, score = reached
-    rate = ", rate 1/α" if model.rate else ""
-    return f"{row} {ours:.4f} s, {model.max_iter}{rate} | {score:.2%} | {theirs / ours:.1f}x |"
+    for goal, theirs, rival, rival_score in peer(train, test, alpha, gamma):
+        averaged = ", averaged" if rival.average else ""
+        row = f"| {name} | {goal:.2%} | {theirs:.4f} s, {rival.max_iter}{averaged} | {rival_score:.2%} |"
+        ladders = [ladder(partial(make, rate=rate), train, test) for rate in (None, 1 / alpha)]
+        if reached := quickest(goal, ladders, train):
+            ours, model, score = reached
+            rate = ", rate 1/α" if model.rate else ""
+            yield f"{row} {ours:.4f} s, {model.max_iter}{rate} | {score:.2%} | {theirs / ours:.1f}x |"
+            return
+        yield f"{row} not reached | {make(max_iter=EPOCHS[-1]).fit(*train).score(*test):.2%} | |"
 
 
 if __name__ == "__main__":
@@ -119,4 +122,4 @@ if __name__ == "__main__":
     )
     print("|---|---|---|---|---|---|---|")
     for case in sys.argv[1:] or CASES:
-        print(compare(case), flush=True)
+        print(*compare(case), sep="\n", flush=True)
