@@ -4,15 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from kubesvm.estimators.linear import LinearSVC, LinearSVR
     from kubesvm.estimators.one_class import OneClassSVM
     from kubesvm.estimators.search import SVMSearchCV
     from kubesvm.estimators.sgd import SGDClassifier, SGDRegressor
     from kubesvm.estimators.svc import SVC, NuSVC
     from kubesvm.estimators.svr import SVR, NuSVR
 
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SGDClassifier", "SGDRegressor", "SVMSearchCV"]
+__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
+__all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor"]
 
-_MODULES = dict(zip(__all__, ["svc", "svr", "svc", "svr", "one_class", "sgd", "sgd", "search"], strict=True))
+_FILES = "svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd"
+_MODULES = dict(zip(__all__, _FILES, strict=True))
 
 
 def __getattr__(name: str) -> Any:

@@ -20,6 +20,7 @@ from kubesvm.estimators.parameters import has_hard_margin, kernel_of, settings_o
 from kubesvm.estimators.reducing import reduced_copy
 from kubesvm.estimators.training import shortfall, workshop_of
 from kubesvm.learners.fitting import fit
+from kubesvm.learners.forecast import long_run_warning
 from kubesvm.learners.questions import Truth
 from kubesvm.model.device import DeviceName
 from kubesvm.model.linear import weights_of
@@ -87,6 +88,8 @@ class BaseSVM(BaseModel):
         samples, given, truth = self._read(X, y, sample_weight)
         kernel = given or kernel_of(self, samples.shape[1], lambda: variance(samples))
         with workshop_of(samples, settings, self.verbose) as workshop:
+            if warning := long_run_warning(task, kernel, truth, workshop):
+                warnings.warn(warning, UserWarning, stacklevel=2)
             fitted = fit(task, kernel, truth, workshop)
 
         container = (

@@ -19,6 +19,7 @@ from kubesvm.job.trainer import Trainer
 from kubesvm.job.tuning import search_files, tune, validate
 from kubesvm.job.world import together
 from kubesvm.learners.fitting import Fit, fit
+from kubesvm.learners.forecast import long_run_warning
 from kubesvm.learners.grid import Cell
 from kubesvm.learners.questions import Questions
 from kubesvm.model.task import Task
@@ -104,6 +105,8 @@ class _Trainer(Trainer):
         with resumably(plan, problem, comm, display) as keeping:
             resumed = resumed_fields(keeping.ledger)
             workshop = Workshop(problem.unscaled, problem.shape[0], settings, comm, self._telemetry, keeping)
+            if warning := long_run_warning(task, kernel, problem.truth, workshop):
+                display.warn(warning)
             if plan.tune:
                 (task, kernel), tuning = tune(plan, problem, workshop, comm, display)
                 note_choice(keeping.ledger, tuning.cells.index(tuning.best))

@@ -6,9 +6,10 @@ from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.learners.functions import Functions
 from kubesvm.learners.questions import Question
-from kubesvm.model.dual import Dual, fill
+from kubesvm.model.dual import Dual, Primal, fill
 from kubesvm.model.task import REGRESSORS, Task
 from kubesvm.solver.solution import ENDINGS, Solutions
+from kubesvm.solver.stock import Stock
 
 _LEAST_MARGIN = 1e-13
 
@@ -26,7 +27,7 @@ def pose(task: Task, targets: Vector, weights: Vector, parts: Indices | None = N
         caps, linear = caps[rows], linear[rows] + (task.epsilon * signs if task.type == "epsilon-svr" else 0)
     box = np.minimum(signs * caps, 0), np.maximum(signs * caps, 0)
     if task.type in ("c-svc", "epsilon-svr"):
-        return Dual(linear, *box, rows, parts=parts)
+        return Dual(linear, *box, rows, parts=parts, primal=_primal(task, targets, weights))
 
     dual = Dual(linear if task.type == "nu-svr" else np.zeros(len(caps)), *box, rows, signs < 0, parts=parts)
     totals = np.bincount(dual.equalities, caps).reshape(dual.part_count, -1)
@@ -37,6 +38,16 @@ def pose(task: Task, targets: Vector, weights: Vector, parts: Indices | None = N
     return dual
 
 
+def _primal(task: Task, targets: Vector, weights: Vector) -> Primal | None:
+    """A regression's tolerance follows the spread of its targets, as it does in LIBLINEAR."""
+    if task.bias is None:
+        return None
+    unit, used = 1.0, targets[weights > 0]
+    if task.type in REGRESSORS and len(used):
+        unit = max(float(np.abs(used - np.median(used)).mean()), 1e-6 * float(np.abs(used).max())) or 1.0
+    return Primal(task.bias, task.loss == "squared-hinge", unit)
+
+
 def _caps(task: Task, weights: Vector) -> Vector:
     if task.type in ("nu-svc", "one-class"):
         return weights
@@ -45,7 +56,9 @@ def _caps(task: Task, weights: Vector) -> Vector:
     return task.c * weights
 
 
-def functions_of(task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions) -> Functions:
+def functions_of(
+    task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions, stock: Stock
+) -> Functions:
     (factors, intercepts, endings), caps, count = (
         _lines(task, dual, solved),
         _caps(task, weights),
@@ -60,9 +73,13 @@ def functions_of(task: Task, question: Question, weights: Vector, dual: Dual, so
         implied = factors
     else:
         implied = np.bincount(owners, sizes, count) / np.maximum(np.bincount(parts, caps), 1e-300)
-    counts = np.bincount(owners, minlength=count), np.bincount(owners, sizes >= caps[support], count)
+    bounded = (sizes >= caps[support]) & (task.loss == "hinge")
+    counts = np.bincount(owners, minlength=count), np.bincount(owners, bounded, count)
     course = solved.objectives * factors**2, solved.gaps, solved.rounds, endings, solved.exact
     figures = np.array([question.functions, intercepts, *course, *counts, implied])
+    if solved.weights is not None:
+        features, values = stock.as_features(solved.weights)
+        return Functions(figures, question.functions[0] * stock.shard.samples.shape[1] + features, values)
     return Functions(figures, question.rows[support], factors[owners] * coefficients[support])
 
 

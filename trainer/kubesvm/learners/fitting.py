@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
@@ -14,9 +15,11 @@ from kubesvm.learners.folds import stratified_folds
 from kubesvm.learners.functions import Figures, Functions
 from kubesvm.learners.questions import Question, Questions, Truth
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.linear import linear_model
 from kubesvm.model.task import CLASSIFIERS, Task
 from kubesvm.model.trained import Model
 from kubesvm.solver.bench import Bench, Worker
+from kubesvm.solver.methods import bench_for
 from kubesvm.solver.solution import ENDINGS, Ending, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start
@@ -60,13 +63,13 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
     def work(number: int, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
         question = questions[number]
         bench, weights = (
-            Bench(worker, worker.stock, kernel, question.rows, solves),
+            bench_for(worker, worker.stock, kernel, question.rows, solves),
             truth.weights[question.rows],
         )
         dual, solved = pose(task, question.targets, weights, question.parts), None
         if number in keys or task.type == "one-class":
             solved = bench.solve(dual, key=number if number in keys else None)
-            yield number, functions_of(task, question, weights, dual, solved).pack()
+            yield number, functions_of(task, question, weights, dual, solved, worker.stock).pack()
         if count + number not in keys:
             return
         if solved and task.type == "one-class":
@@ -144,6 +147,10 @@ def assemble(
     """
     (table, rows, weights), classes = functions, questions.classes
     given, figures = Figures(*table), Figures(*table[:, np.argsort(table[0])])
+    if not (np.isfinite(figures.intercept).all() and np.isfinite(weights).all()):
+        raise InputError("the model's coefficients are not finite; scale the features, or lower C")
+    if task.bias is not None:
+        return Fit(_of_weights(task, truth, functions, figures, stock), np.empty(0, np.int64), figures)
     lines = np.repeat(given.number.astype(np.int64), given.support.astype(np.int64))
     support = np.flatnonzero(np.bincount(rows))
     support, place = support[np.argsort(classes[support], kind="stable")], np.empty(len(classes), np.int64)
@@ -153,8 +160,6 @@ def assemble(
         lines = np.where(classes[rows] == first[lines], second[lines] - 1, first[lines])
     coefficients = np.zeros((len(first) if second is None else len(truth.labels) - 1, len(support)))
     coefficients[lines, place[rows]] = weights
-    if not (np.isfinite(figures.intercept).all() and np.isfinite(coefficients).all()):
-        raise InputError("the model's coefficients are not finite; scale the features, or lower C")
     model = Model(
         task.type,
         kernel.plain(),
@@ -167,3 +172,15 @@ def assemble(
         converged=not figures.ending.any(),
     )
     return Fit(model, support, figures)
+
+
+def _of_weights(
+    task: Task, truth: Truth, functions: Functions, figures: Figures, stock: Stock | None
+) -> Model:
+    weights = None
+    if stock:
+        width = stock.shard.samples.shape[1]
+        places = np.divmod(functions.rows, width)
+        weights = sparse.csr_array((functions.coefficients, places), (len(figures.number), width))
+    intercepts, converged = figures.intercept.copy(), not figures.ending.any()
+    return linear_model(task.type, weights, intercepts, truth.labels, task.multiclass, converged)

@@ -32,7 +32,8 @@ class Functions(NamedTuple):
     table: Vector
     """A row for each of the `Figures`."""
     rows: Indices
-    """Each function's support vectors, after those of the one before."""
+    """Each function's support vectors, after those of the one before. For a task with a `bias`, the places of
+    weights in a matrix that has a row for each function."""
     coefficients: Vector
 
     def pack(self) -> Vector:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +11,7 @@ from kubesvm.arrays import Array, Matrix
 from kubesvm.backends.base import Device
 from kubesvm.backends.devices import choose_device
 from kubesvm.backends.expansion import BATCH_BYTES, Expansion
+from kubesvm.backends.weighing import Weighing
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
 from kubesvm.model.device import DeviceName
@@ -27,6 +29,11 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.model, self._terms = model, model.terms()
         self._expansion: Expansion | None = None
+        self._linear = Weighing.suits(model)
+
+    @cached_property
+    def _weighing(self) -> Weighing:
+        return Weighing(self.model)
 
     def apply(
         self,
@@ -53,7 +60,7 @@ class Predictor:
         step = max(1, memory // (24 * len(model.intercepts) + 8))
         if model.kernel.type == "precomputed":
             step = max(1, min(step, memory // (8 * len(self._terms.weights) + 8)))
-        elif rows and len(self._terms.weights):
+        elif rows and len(self._terms.weights) and not self._linear:
             step = rows
         if model.scaling and model.scaling.shift.any():
             step = min(step, max(1, min(DENSE_BUDGET, memory // 4) // len(model.scaling.columns)))
@@ -77,6 +84,9 @@ class Predictor:
             yield self._looked_up(samples)
             return
         samples = model.scaling.apply(samples) if model.scaling else samples
+        if self._linear:
+            yield self._weighing.values(samples, threads or usable_threads(Communicator()))
+            return
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
         if expansion is None or expansion.width != width:
             vectors = widened(model.vectors, width)

@@ -66,12 +66,15 @@ class Questions:
         if self.by_pairs and second is not None:
             sizes, runs = self._counts[first] + self._counts[second], _runs(self._counts)
             alone = np.maximum(self._counts[first], self._counts[second]) > _SMALL_CLASS
+            alone |= task.bias is not None
             names = np.where(alone, bundles, len(first) + runs[first] * classes + runs[second])
             bundles = np.cumsum(np.bincount(names) > 0)[names] - 1
         self._functions, self._starts = (
             np.argsort(bundles, kind="stable"),
             np.append(0, np.bincount(bundles).cumsum()),
         )
+        self.sizes = sizes
+        """The rows of each function."""
         self.largest, self.costs = int(sizes.max()), np.bincount(bundles, sizes.astype(float) ** 2)
 
     def __len__(self) -> int:

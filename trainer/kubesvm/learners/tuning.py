@@ -34,6 +34,7 @@ from kubesvm.model.trained import Model
 from kubesvm.parallel.peers import RankPeers
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.bench import Bench, Worker
+from kubesvm.solver.methods import bench_for
 from kubesvm.solver.solution import Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start
@@ -187,7 +188,7 @@ class Search:
         )
         for asked, question in enumerate(questions, 1):
             for key in self._climb(
-                Bench(worker, stock, kernel, question.rows, len(keys)), question, keys, found
+                bench_for(worker, stock, kernel, question.rows, len(keys)), question, keys, found
             ):
                 if asked == len(questions):
                     yield key, self._mark(*divmod(key, self.count), found.pop(key), stock, worker)
@@ -213,7 +214,7 @@ class Search:
                     bench.solve(dual, start, key if len(self._questions) == 1 else None), task.c, since
                 )
                 foot, (functions, values) = foot or last, found[key]
-                functions.append(functions_of(task, question, weights, dual, last.solved))
+                functions.append(functions_of(task, question, weights, dual, last.solved, bench.stock))
                 if not self._questions.by_pairs:
                     absent = len(self._questions) > 1 and not weights[question.targets > 0].any()
                     values.append(values_of(task, dual, last.solved)[held_out] - _NEVER * absent)

@@ -1,10 +1,21 @@
 """The quadratic programme that every kernel task reduces to."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.jit import compiled
+
+
+class Primal(NamedTuple):
+    bias: float
+    """The value of the constant feature whose weight gives the intercept."""
+    squared: bool
+    """Whether losses are squared. A bound b then adds β²/4|b| to the objective, and no longer limits β."""
+    unit: float
+    """What the tolerance is a share of."""
 
 
 class Dual:
@@ -18,6 +29,7 @@ class Dual:
     `start` is a point in the box, which also fixes each group's sum: by default, zero.
     `parts` numbers each variable's problem, ascending from 0, where several that do not touch are posed at
     once. Each has its own groups, and only a `Bench` takes more than one.
+    `primal` makes it the dual of a linear model that is learnt as weights. It then has no equality.
     """
 
     def __init__(
@@ -29,7 +41,9 @@ class Dual:
         groups: ArrayLike | None = None,
         start: ArrayLike | None = None,
         parts: ArrayLike | None = None,
+        primal: Primal | None = None,
     ) -> None:
+        self.primal = primal
         self.linear, self.lower, self.upper = (np.array(x, np.float64) for x in (linear, lower, upper))
         count = len(self.linear)
         self.rows = np.arange(count) if rows is None else np.array(rows, np.int64)

@@ -10,8 +10,8 @@ from kubesvm.parallel.route import Route
 from kubesvm.solver.level import Level
 from kubesvm.solver.working_set import Margins
 
-_ROWS_A_MESSAGE = 4096
-_UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
+ROWS_A_MESSAGE = 4096
+UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
 
 
 class Audit:
@@ -40,7 +40,7 @@ class Audit:
             checked.append(near[~np.isin(variables.ids[near], self._refined)])
         columns = np.unique(np.concatenate(checked))
         worst = np.abs(variables.sums[columns] - self._exact(columns)).max(initial=0)
-        return _UNSEEN * float(self._comm.stack(np.array([worst])).max())
+        return UNSEEN * float(self._comm.stack(np.array([worst])).max())
 
     def refine(self, last: Margins, error: float) -> None:
         """Put right the gradient of every variable near enough to violating for `error` to hide it.
@@ -62,7 +62,7 @@ class Audit:
         """Return Kβ at this rank's `columns`. Each rank adds its own support vectors' part for all ranks."""
         variables, comm = self._level.backend.variables, self._comm
         support, weights = variables.by_column(variables.beta)
-        messages = max(1, math.ceil(Route.to_all(comm, len(columns)).received.sum() / _ROWS_A_MESSAGE))
+        messages = max(1, math.ceil(Route.to_all(comm, len(columns)).received.sum() / ROWS_A_MESSAGE))
         own = []
         for part in np.array_split(columns, messages):
             route = Route.to_all(comm, len(part))

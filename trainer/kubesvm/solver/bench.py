@@ -10,6 +10,7 @@ import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Device
+from kubesvm.backends.design import Design
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.shelves import Shelves
 from kubesvm.model.dual import Dual
@@ -20,6 +21,8 @@ from kubesvm.solver.budget import Budget
 from kubesvm.solver.bundle import Bundle
 from kubesvm.solver.checkpointing import Checkpointing, Paused, Snapshot
 from kubesvm.solver.engine import Engine
+from kubesvm.solver.linear.form import Form
+from kubesvm.solver.linear.solving import by_weights, solve_linear
 from kubesvm.solver.loop import Loop, solve
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.solution import ENDINGS, Solution, Solutions
@@ -51,7 +54,7 @@ class Bench:
     """A dual's rows count among `rows`, and ascend. `solves` is about how many there will be."""
 
     def __init__(self, worker: Worker, stock: Stock, kernel: Kernel, rows: Indices, solves: int = 1) -> None:
-        self._worker, self._stock, self._kernel, self._solves = worker, stock, kernel, solves
+        self._worker, self.stock, self._kernel, self._solves = worker, stock, kernel, solves
         self._rows, self._places = rows, stock.places[rows]
         self._block: Block | None = None
         self._decomposing = False
@@ -65,15 +68,28 @@ class Bench:
             start = checkpointing.resume or start
             if start and not np.array_equal(start.rows, dual.rows):
                 raise ValueError("the snapshot is of another problem")
-            way = self._alone if self._stock.comm.size == 1 else self._together
-            found = Solutions.of(dual, way(dual, replace(checkpointing, resume=start)))
+            found = self._whole(dual, start, checkpointing)
         self._worker.cut_short |= any(ENDINGS[x].endswith("limit") for x in found.endings[found.endings > 0])
         return found
+
+    def _whole(self, dual: Dual, start: Snapshot | None, checkpointing: Checkpointing) -> Solutions:
+        worker, alone = self._worker, self.stock.comm.size == 1
+        checkpointing = replace(checkpointing, resume=start)
+        if dual.primal or (
+            alone and worker.device.name == "cpu" and by_weights(self._kernel, worker.settings)
+        ):
+            design = Design(self.stock.arranged(self._kernel)[0], worker.device)
+            limits = worker.settings, worker.deadline, checkpointing, worker.telemetry
+            outcome = solve_linear(Form(dual, design, self._places[dual.rows]), *limits)
+            if isinstance(outcome, Solutions):
+                return outcome
+            checkpointing = replace(checkpointing, resume=outcome)
+        return Solutions.of(dual, (self._alone if alone else self._together)(dual, checkpointing))
 
     def _in_parts(self, dual: Dual, start: Vector) -> Solutions:
         """Solve them as a bundle and then, while there is time, one by one what that leaves."""
         worker = self._worker
-        if bundled := self._stock.comm.size == 1 and not worker.settings.steered:
+        if bundled := self.stock.comm.size == 1 and not worker.settings.steered:
             if worker.checkpointing(None).stop_wanted():
                 raise Paused
             found = self._bundle.solve(
@@ -87,7 +103,7 @@ class Bench:
             own = slice(*dual.parts.searchsorted([part, part + 1]).tolist())
             alone = dual.some(own)
             alone.start = found.beta[own]
-            found.put(part, own, Bench(worker, self._stock, self._kernel, self._rows[own]).solve(alone))
+            found.put(part, own, Bench(worker, self.stock, self._kernel, self._rows[own]).solve(alone))
         return found
 
     def _alone(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
@@ -104,7 +120,7 @@ class Bench:
         return self._loop.solve(dual, self._settings(), checkpointing)
 
     def _together(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
-        stock, held = self._stock, self._places >= 0
+        stock, held = self.stock, self._places >= 0
         ids, own = np.flatnonzero(held), held[dual.rows]
         every = np.array_equal(self._places[ids], np.arange(len(stock.shard.rows)))
         shard = Shard(stock.shard.samples if every else stock.shard.samples[self._places[ids]], ids)
@@ -121,7 +137,7 @@ class Bench:
 
     @cached_property
     def _ground(self) -> tuple[Rows, Engine]:
-        samples, profile = self._stock.arranged(self._kernel)
+        samples, profile = self.stock.arranged(self._kernel)
         device, shelves = self._worker.device, self._worker.shelves
         return Rows(samples, self._places), Engine(
             self._kernel, profile, shelves.serving(device) if shelves else device
@@ -133,7 +149,7 @@ class Bench:
 
     @cached_property
     def _loop(self) -> Loop:
-        worker, stock, (rows, engine) = self._worker, self._stock, self._ground
+        worker, stock, (rows, engine) = self._worker, self.stock, self._ground
         # A class must have the same columns in each of its pairs, for its shelf to serve them all.
         first = stock.first_equal(self._places, worker.shelves.classes if worker.shelves else None)
         return Loop(rows, np.arange(len(rows)), first, engine, worker.budget, stock.comm, worker.telemetry)

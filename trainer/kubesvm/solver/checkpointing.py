@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from time import perf_counter
 from typing import Literal
 
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
+from kubesvm.parallel.communicator import Communicator
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class Snapshot:
     """K @ base, for each row of the whole data set."""
     rounds: int
     precision: Literal["float32", "float64"]
+
+    @classmethod
+    def at(cls, rows: Indices, beta: Vector, rounds: int = 0) -> "Snapshot":
+        """Return a point whose gradient is yet to be computed."""
+        return cls(rows, beta, np.zeros(len(beta)), np.zeros(rows[-1] + 1), rounds, "float32")
 
     def pack(self) -> Vector:
         header = len(self.rows), self.rounds, self.precision == "float64"
@@ -47,6 +54,26 @@ class Checkpointing:
     """Asked at every round, on each rank that holds rows. If one says yes, the solve saves and stops."""
     resume: Snapshot | None = None
     """Where to start. Only rank 0's is read."""
+
+
+class Pauses:
+    """For a solver that is not the loop, and can make a snapshot between any two of its steps."""
+
+    def __init__(self, checkpointing: Checkpointing, comm: Communicator) -> None:
+        self._checkpointing, self._comm = checkpointing, comm
+        self._due = perf_counter() + checkpointing.interval
+
+    def offer(self, snapshot: Callable[[], Snapshot], stop: bool = False) -> None:
+        """Save one if it is time, or if some rank wants to `stop`. All ranks call this."""
+        checkpointing, comm = self._checkpointing, self._comm
+        stop = stop or checkpointing.stop_wanted()
+        stop = bool(comm.total(np.array(stop))) if comm.size > 1 else stop
+        if comm.rank == 0 and (stop or perf_counter() >= self._due):
+            checkpointing.save(snapshot())
+            self._due = perf_counter() + checkpointing.interval
+        if stop:
+            comm.broadcast(np.zeros(1))  # no rank leaves before the snapshot is safe
+            raise Paused
 
 
 class Paused(Exception):

@@ -1,6 +1,6 @@
 """What a user can set about a solve. Nothing numeric is imported, so the manifest can share the limits."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from kubesvm.model.device import DeviceName
@@ -75,6 +75,10 @@ class Settings:
     @property
     def chosen_algorithm(self) -> Algorithm:
         return "smo" if self.algorithm == "auto" else self.algorithm
+
+    def within_chunks(self) -> "Settings":
+        """Return those of a chunk's own solve."""
+        return replace(self, algorithm="auto", max_rounds=None, time_limit=None)
 
     @property
     def steered(self) -> bool:

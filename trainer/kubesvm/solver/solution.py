@@ -9,8 +9,8 @@ from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.model.dual import Dual
 from kubesvm.solver.assessment import assess
 
-Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit", "no-margin"]
-"""The last is ν-SVC's, where the margin that its function is divided by is lost in the gap."""
+Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit", "no-margin", "single-pass"]
+"""The fifth is ν-SVC's, where the margin that its function is divided by is lost in the gap."""
 ENDINGS: tuple[Ending, ...] = get_args(Ending)
 
 
@@ -49,6 +49,8 @@ class Solutions(NamedTuple):
     """Places in `ENDINGS`."""
     exact: Array
     """Whether the sums are in float64."""
+    weights: Vector | None = None
+    """Those of a dual that has a `primal`, for the features as the stock has arranged them."""
 
     @classmethod
     def of(cls, dual: Dual, one: Solution) -> "Solutions":
@@ -58,12 +60,12 @@ class Solutions(NamedTuple):
 
     @classmethod
     def at(cls, dual: Dual, beta: Vector, sums: Vector, tolerance: float, otherwise: Ending) -> "Solutions":
-        """Judge each part after one round in float64. Each variable has its own sum."""
-        found, ones = assess(dual, beta, sums + dual.linear), np.ones(dual.part_count)
+        """Judge each part after one round in float64."""
+        found, ones = assess(dual, beta, sums[dual.rows] + dual.linear), np.ones(dual.part_count)
         endings = np.where(found.gaps < tolerance, ENDINGS.index("converged"), ENDINGS.index(otherwise))
         return cls(beta, sums, found.thresholds, found.objectives, found.gaps, ones, endings, ones > 0)
 
     def put(self, part: int, variables: slice, one: "Solutions") -> None:
         self.beta[variables], self.sums[variables] = one.beta, one.sums
-        for field, value in zip(self[2:], one[2:], strict=True):
+        for field, value in zip(self[2:8], one[2:8], strict=True):
             field[part] = value[0]

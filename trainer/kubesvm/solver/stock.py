@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from kubesvm.arrays import Indices, Matrix
-from kubesvm.backends.layout import arrange
+from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.backends.layout import DenseLayout, SparseLayout, arrange
 from kubesvm.backends.profile import Profile
-from kubesvm.backends.samples import Samples
+from kubesvm.backends.samples import Rows, Samples
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.route import Route
@@ -25,15 +25,32 @@ class Stock:
         """Where each row stands in this rank's shard, or −1."""
         self.places[shard.rows] = np.arange(len(shard.rows))
         self._arranged: dict[bool, tuple[Samples, Profile]] = {}
+        self._layouts: dict[bool, DenseLayout | SparseLayout] = {}
         self._lock = threading.Lock()
 
     def arranged(self, kernel: Kernel) -> tuple[Samples, Profile]:
-        """Return this rank's samples as a back end takes them, for solves that it makes alone."""
+        """Return this rank's samples as a back end takes them. All ranks call this."""
         with self._lock:
             if (centred := kernel.type == "rbf") not in self._arranged:
-                samples, _ = arrange(self.shard.samples, kernel, Communicator())
-                self._arranged[centred] = samples, Profile.of(samples, Communicator())
+                samples, self._layouts[centred] = arrange(self.shard.samples, kernel, self.comm)
+                self._arranged[centred] = samples, Profile.of(samples, self.comm)
             return self._arranged[centred]
+
+    def rows(self, kernel: Kernel, rows: Indices) -> Rows:
+        """Return some rows' arranged samples, on every rank. All ranks call this."""
+        own = np.flatnonzero(self.places[rows] >= 0)
+        route = Route.to_all(self.comm, len(own))
+        return Rows(self.arranged(kernel)[0], self.places[rows[own]]).carry(route)[
+            np.argsort(route.carry(own))
+        ]
+
+    def as_features(self, weights: Vector) -> tuple[Indices, Vector]:
+        """Return the features that have a weight, and that weight. The given ones are as arranged."""
+        layout = self._layouts[False]
+        if isinstance(layout, DenseLayout):
+            return weights.nonzero()[0], weights[weights != 0]
+        weights = weights[layout.numbers]
+        return layout.known[weights != 0], weights[weights != 0]
 
     def first_equal(self, places: Indices, kinds: Indices | None) -> Indices:
         """Return the first equal of each of some rows of the shard, counted among those.

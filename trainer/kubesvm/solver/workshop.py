@@ -13,6 +13,7 @@ from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Device
 from kubesvm.backends.devices import choose_device, open_cpu
 from kubesvm.backends.shelves import WORTH_CYCLES, Shelves
+from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
@@ -21,6 +22,7 @@ from kubesvm.solver.bench import Worker
 from kubesvm.solver.budget import Budget
 from kubesvm.solver.checkpointing import Checkpointing, Snapshot
 from kubesvm.solver.ledger import Entry, Keeping, Kind, Stage
+from kubesvm.solver.linear.solving import by_weights
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.shifts import Desk, in_turn, side_by_side
 from kubesvm.solver.stock import Stock
@@ -29,6 +31,7 @@ from kubesvm.telemetry.record import Progress, Telemetry
 _SMALL_ROWS = 20_000  # a problem that several ranks would not solve much sooner than one
 _MOST_WORKERS = 4  # in a rank, since they share one interpreter
 _WORTH_THREADS = 1e6  # cycles of a batch, below which the interpreter is most of its time
+_LINEAR_PASSES = 100  # kernel entries that a row of a linear problem costs as much as
 _SHELVED = 0.25  # of the cache, for the rows that pairs share
 _LEAST_CACHE = 0.25  # of a dear kernel matrix, without which a worker would compute its rows again and again
 
@@ -67,11 +70,24 @@ class Workshop:
         telemetry: Telemetry,
         keeping: Keeping | None = None,
     ) -> None:
-        self.stock, self._settings, self._comm = Stock(shard, rows_in_all, comm), settings, comm
+        self.stock, self.settings, self._comm = Stock(shard, rows_in_all, comm), settings, comm
         self._telemetry, self._keeping = telemetry, keeping or Keeping()
-        self._threads = telemetry.threads = settings.threads or usable_threads(comm)
-        self._rounds, self._done = 0, 0.0
+        self.threads = telemetry.threads = settings.threads or usable_threads(comm)
+        self._rounds, self._done, self._deadline = 0, 0.0, math.inf
         telemetry.rows = len(shard.rows)
+
+    @classmethod
+    def within(cls, worker: Worker) -> "Workshop":
+        """Return one for the parts of a worker's problem, with that worker's samples, threads and memory."""
+        stock, telemetry, stop_wanted = worker.stock, worker.telemetry, worker.checkpointing(None).stop_wanted
+        settings = worker.settings.within_chunks()
+        if stock.comm.size == 1:
+            cores, memory = worker.device.cores, worker.budget.cache_bytes / 2**20
+            settings = replace(settings, device=worker.device.name, threads=cores, cache_mb=memory)
+        threads, keeping = telemetry.threads, Keeping(stop_wanted=stop_wanted)
+        workshop = cls(stock.shard, len(stock.places), settings, stock.comm, telemetry, keeping)
+        workshop.stock, workshop._deadline, telemetry.threads = stock, worker.deadline, threads
+        return workshop
 
     def restock(self, shard: Shard) -> None:
         """Go on with other samples for the same rows."""
@@ -81,7 +97,7 @@ class Workshop:
     @cached_property
     def places(self) -> int:
         """How many batches could be under way at once."""
-        return int(self._comm.total(np.array(min(self._threads, _MOST_WORKERS))))
+        return int(self._comm.total(np.array(min(self.threads, _MOST_WORKERS))))
 
     def run(
         self,
@@ -96,7 +112,7 @@ class Workshop:
         `kernel` is like those of the batches. The time limit starts anew. Give each row's `classes` where the
         problems are their pairs, with that very kernel, and with rows that stand class by class.
         """
-        stage, settings, keeping = Stage(name, self._keeping, self._comm), self._settings, self._keeping
+        stage, settings, keeping = Stage(name, self._keeping, self._comm), self.settings, self._keeping
         lone = len(batches) == 1 and len(batches[0].keys) == 1 and (self._done, until) == (0, 1)
         batches = [batch for batch in batches if any(key not in stage.results for key in batch.keys)]
         if not batches:
@@ -112,7 +128,8 @@ class Workshop:
             shelves = Shelves(classes[stock.shard.rows], int(_SHELVED * budget.cache_bytes))
             budget = budget.part(1 - _SHELVED)
         budget = budget.part(1 / workers)
-        deadline, costs = perf_counter() + (settings.time_limit or math.inf), [x.cost for x in batches]
+        deadline = min(self._deadline, perf_counter() + (settings.time_limit or math.inf))
+        costs = [batch.cost for batch in batches]
 
         def do(number: int, desk: Desk) -> None:
             def checkpointing(key: int | None) -> Checkpointing:
@@ -127,7 +144,7 @@ class Workshop:
             wanted = [key for key in batches[number].keys if key not in stage.results]
             if not wanted:  # a faster rank has done it meanwhile
                 return
-            with open_device(self._threads // workers) as device:
+            with open_device(self.threads // workers) as device:
                 worker = Worker(
                     stock,
                     device,
@@ -155,7 +172,9 @@ class Workshop:
         return stage.results
 
     def _staff(self, batches: Sequence[Batch], kernel: Kernel) -> _Staff:
-        comm, settings, rows = self._comm, self._settings, max(batch.rows for batch in batches)
+        comm, settings, rows = self._comm, self.settings, max(batch.rows for batch in batches)
+        if by_weights(kernel, settings) and (staff := self._linear_staff(batches, kernel)):
+            return staff
         apart = len(batches) >= comm.size or (len(batches) > 1 and rows <= _SMALL_ROWS)
         stock = self._whole if apart else self.stock
         data = bytes_of(stock.shard.samples)
@@ -169,8 +188,24 @@ class Workshop:
         if self._telemetry.device != "cpu" or cycles < _WORTH_THREADS:
             return _Staff(1, stock, budget, open_device)
         affordable = int(budget.cache_bytes / (_LEAST_CACHE * 4 * rows**2)) if profile.dear else len(batches)
-        workers = max(1, min(self._threads, _MOST_WORKERS, len(batches) // comm.size, affordable))
+        workers = max(1, min(self.threads, _MOST_WORKERS, len(batches) // comm.size, affordable))
         return _Staff(workers, stock, budget, open_device)
+
+    def _linear_staff(self, batches: Sequence[Batch], kernel: Kernel) -> _Staff | None:
+        """Weights are solved for by one rank's CPU. That is sooner done than a kernel is by all ranks."""
+        comm, settings = self._comm, self.settings
+        if comm.total(np.array(settings.device == "cuda")):
+            fault = "runs on the CPU, so the device cannot be cuda"
+        elif (stock := self._whole).comm.size > 1:
+            fault = "needs room for all of the data on each rank; give them more memory, or use sgd"
+        else:
+            self._telemetry.rows, data = len(stock.places), bytes_of(stock.shard.samples)
+            cycles = _LINEAR_PASSES * stock.arranged(kernel)[1].entry_cycles * batches[0].rows
+            workers = max(1, min(self.threads, len(batches) // comm.size)) if cycles > _WORTH_THREADS else 1
+            return _Staff(workers, stock, Budget.alone(data, settings, comm), open_cpu)
+        if settings.algorithm == "linear":
+            raise InputError(f"the algorithm linear {fault}")
+        return None
 
     @cached_property
     def _whole(self) -> Stock:

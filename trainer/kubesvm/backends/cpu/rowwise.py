@@ -36,16 +36,19 @@ def _dense_dot(data: Array, row: int, weights: Vector) -> float:
 
 
 def _sparse_dot(data: Any, row: int, weights: Vector) -> float:
-    starts, features, values, w, total = (
-        pointer(data[0]),
-        pointer(data[1]),
-        pointer(data[2]),
-        pointer(weights),
-        0.0,
-    )
-    for k in range(starts[row], starts[row + 1]):
-        total += values[k] * w[features[k]]
-    return total
+    """Four sums hide the latency of an addition, and are sooner done than a vector's gather."""
+    features, values, w = pointer(data[1]), pointer(data[2]), pointer(weights)
+    k, end = pointer(data[0])[row], pointer(data[0])[row + 1]
+    a = b = c = d = 0.0
+    while k + 4 <= end:
+        a += values[k] * w[features[k]]
+        b += values[k + 1] * w[features[k + 1]]
+        c += values[k + 2] * w[features[k + 2]]
+        d += values[k + 3] * w[features[k + 3]]
+        k += 4
+    while k < end:
+        a, k = a + values[k] * w[features[k]], k + 1
+    return a + b + (c + d)
 
 
 def _dense_add(data: Array, row: int, factor: float, weights: Vector) -> None:
@@ -67,10 +70,12 @@ def _dense_fetch(data: Array, row: int) -> None:
 
 
 def _sparse_fetch(data: Any, row: int) -> None:
-    starts, step = pointer(data[0]), _LINE // 8
-    for k in range(starts[row], min(starts[row + 1] + step - 1, starts[row] + _MOST_LINES * step), step):
-        prefetch(pointer(data[1]) + k)
-        prefetch(pointer(data[2]) + k)
+    """As many lines for any row, since a loop of its length would be mispredicted."""
+    start = pointer(data[0])[row]
+    for k in range(_MOST_LINES // 2):
+        prefetch(pointer(data[1]) + start + k * _LINE // 4)
+    for k in range(_MOST_LINES):
+        prefetch(pointer(data[2]) + start + k * _LINE // 8)
 
 
 dot = _by_layout(_dense_dot, _sparse_dot)

@@ -1,0 +1,129 @@
+"""Drop-ins for scikit-learn's `LinearSVC` and `LinearSVR`."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
+
+from kubesvm.arrays import Array
+from kubesvm.errors import InputError
+from kubesvm.estimators.amounts import Regressing
+from kubesvm.estimators.base import BaseModel
+from kubesvm.estimators.classes import Classifying
+from kubesvm.estimators.inputs import sample_weights
+from kubesvm.estimators.parameters import flag, has_hard_margin, settings_with, task_of
+from kubesvm.estimators.training import shortfall, workshop_of
+from kubesvm.learners.fitting import fit
+from kubesvm.model.kernel import Kernel
+from kubesvm.model.task import Loss, Task
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class BaseLinear(BaseModel):
+    """These differ from scikit-learn's, or are new.
+
+    Parameters
+    ----------
+    dual : "auto" or bool
+        It has no effect, since each gives the same model.
+    max_iter : int
+        Most rounds. A round is some passes of coordinate descent, or one step of Newton's method.
+    threads : int or None
+        Threads for training and prediction.
+    time_limit : float or None
+        Most seconds of training.
+
+    Attributes
+    ----------
+    objective_ : float
+        The dual objective, minimised. Those of several functions are summed.
+    """
+
+    _losses: ClassVar[dict[str, Loss]]
+    _derived = *BaseModel._derived, "coef_"
+
+    loss: str
+    dual: bool | str = "auto"
+    tol: float = 1e-4
+    C: float = 1.0
+    fit_intercept: bool = True
+    intercept_scaling: float = 1.0
+    verbose: int = 0
+    random_state: int | np.random.RandomState | None = None
+    max_iter: int = 1000
+    threads: int | None = None
+    time_limit: float | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train on dense or sparse `X`. A sample's weight multiplies its loss."""
+        task, settings = self._posed(), settings_with(self, algorithm="linear", max_rounds=self.max_iter)
+        self._forget()
+        self._require_targets(y)
+        samples = self._checked(X, reset=True)
+        truth = self._truth(y, sample_weights(sample_weight, samples.shape[0]))
+        with workshop_of(samples, settings, bool(self.verbose)) as workshop:
+            fitted = fit(task, Kernel("linear"), truth, workshop)
+        self._model = fitted.model
+        self._derive()
+        self.n_iter_, self.objective_ = int(fitted.figures.rounds.max()), fitted.objective
+        if message := shortfall(fitted, self.max_iter, has_hard_margin(self)):
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    @cached_property
+    def coef_(self) -> Array:
+        """Each function's weight on each feature. It cannot be written to."""
+        check_is_fitted(self)
+        weights: Array = (self._sign * self._model.vectors).toarray()
+        weights.flags.writeable = False
+        return weights if len(self._model.labels) else weights[0]
+
+    def _posed(self) -> Task:
+        if self.dual != "auto":
+            flag("dual", self.dual)
+        if not isinstance(self.loss, str) or self.loss not in self._losses:
+            raise InputError(f"loss: should be {' or '.join(map(repr, self._losses))}, not {self.loss!r}")
+        bias = self.intercept_scaling if flag("fit_intercept", self.fit_intercept) else 0.0
+        if self.fit_intercept and not (isinstance(bias, Real) and 0 < bias < 1e100):
+            raise InputError(f"intercept_scaling: should be a positive number, not {bias!r}")
+        return replace(
+            task_of(self, self._task), loss=self._losses[self.loss], bias=float(bias), multiclass="rest"
+        )
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearSVC(Classifying, BaseLinear):
+    """Linear classification, as `sklearn.svm.LinearSVC`. See `BaseLinear`."""
+
+    _task = "c-svc"
+    _losses: ClassVar[dict[str, Loss]] = {"hinge": "hinge", "squared_hinge": "squared-hinge"}
+
+    penalty: str = "l2"
+    loss: str = "squared_hinge"
+    multi_class: str = "ovr"
+    class_weight: dict[Any, float] | str | None = None
+
+    def _posed(self) -> Task:
+        for name, value in ("penalty", "l2"), ("multi_class", "ovr"):
+            if getattr(self, name) != value:
+                raise InputError(f"{name}: kubesvm has only {value!r}, not {getattr(self, name)!r}")
+        return super()._posed()
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class LinearSVR(Regressing, BaseLinear):
+    """Linear regression, as `sklearn.svm.LinearSVR`. See `BaseLinear`."""
+
+    _task = "epsilon-svr"
+    _losses: ClassVar[dict[str, Loss]] = {
+        "epsilon_insensitive": "hinge",
+        "squared_epsilon_insensitive": "squared-hinge",
+    }
+
+    epsilon: float = 0.0
+    loss: str = "epsilon_insensitive"

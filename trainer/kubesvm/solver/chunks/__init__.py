@@ -1,0 +1,1 @@
+"""Chunking and the cascade: a dual solved through some of its variables at a time."""

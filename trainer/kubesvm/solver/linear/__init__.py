@@ -1,0 +1,1 @@
+"""Duals of the linear kernel, solved through the weights on the features."""

@@ -1,0 +1,66 @@
+"""A dual of the linear kernel, as both methods take it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kubesvm.arrays import Indices, Vector
+from kubesvm.backends.design import GROUPS, Design
+from kubesvm.model.dual import Dual
+
+
+@dataclass
+class Point:
+    beta: Vector
+    weights: Vector
+    """Xᵀβ, and then the offset of each of `GROUPS`: a variable's gradient is x·w + offset + linear + Dβ."""
+    aim: float = 0.0
+    """The gap that is wanted."""
+
+
+class Form:
+    """Minimise ½‖Xᵀβ‖² + linearᵀβ + ½ βᵀDβ over a box. `rows` are the variables' samples in the `design`.
+
+    A dual with a `primal` adds ½ (bias · Σβ)². Any other has its groups' `sums` fixed, with the offsets as
+    their multipliers.
+    """
+
+    def __init__(self, dual: Dual, design: Design, rows: Indices) -> None:
+        self.dual, self.design, self.rows, primal = dual, design, rows, dual.primal
+        self.lower, self.upper, self.caps = dual.lower, dual.upper, dual.upper - dual.lower
+        self.squared, self.diagonal = bool(primal and primal.squared), np.zeros(len(rows))
+        if self.squared:
+            np.divide(0.5, self.caps, out=self.diagonal, where=self.caps > 0)
+            self.lower, self.upper = np.where(dual.lower, -np.inf, 0), np.where(dual.upper, np.inf, 0)
+        self.bias = primal.bias**2 if primal else 0.0
+        self.sums = None if primal else self.by_group(dual.start)
+
+    def by_group(self, values: Vector, which: Indices | slice = slice(None)) -> Vector:
+        if self.dual.group_count == 1:
+            return np.array([values.sum(), *[0.0] * (GROUPS - 1)])
+        return np.bincount(self.dual.groups[which], values, GROUPS).astype(np.float64)
+
+    def combined(self, which: Indices, factors: Vector) -> Vector:
+        """Return the sum of some variables' samples times `factors`, and then each group's sum of those."""
+        return np.concatenate(
+            [self.design.combined(self.rows[which], factors), self.by_group(factors, which)]
+        )
+
+    def times(self, weights: Vector, which: Indices | slice = slice(None)) -> Vector:
+        """Return x·w + offset for some variables."""
+        values = self.design.times(self.rows[which], weights)
+        values += (
+            weights[-GROUPS] if self.dual.group_count == 1 else weights[-GROUPS:][self.dual.groups[which]]
+        )
+        return values
+
+    def point(self, beta: Vector) -> Point:
+        beta = np.clip(beta, self.lower, self.upper)
+        weights = self.combined(support := beta.nonzero()[0], beta[support])
+        weights[-GROUPS:] *= self.bias
+        return Point(beta, weights)
+
+    def objective(self, point: Point) -> float:
+        beta, (weights, offsets) = point.beta, np.split(point.weights, [-GROUPS])
+        squares = (weights**2).sum() + ((offsets**2).sum() / self.bias if self.bias else 0)
+        return float(squares / 2 + (beta * (self.dual.linear + self.diagonal * beta / 2)).sum())
