@@ -3,7 +3,7 @@ import re
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kubesvm import SVC, SVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
+from kubesvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
 from tests.estimators.problems import MANUAL
 
 EXCUSED = {
@@ -16,6 +16,8 @@ ESTIMATORS = [
     SVR(),
     NuSVR(),
     OneClassSVM(),
+    LinearSVC(),
+    LinearSVR(),
     SVC(kernel="precomputed", multiclass="rest"),
     SVMSearchCV(SVC(), {"C": [1, 2]}, cv=2),
 ]
@@ -31,7 +33,9 @@ def test_scikit_learn_s_checks(estimator, check, monkeypatch):
     if "sample_weight_equivalence" in str(check):
         # Weights equal repeats to seven digits only at a tight tolerance, with a gamma that ignores the data.
         estimator = clone(estimator)
-        getattr(estimator, "estimator", estimator).set_params(gamma="auto", tol=1e-11)
+        inner = getattr(estimator, "estimator", estimator).set_params(tol=1e-11)
+        if hasattr(inner, "gamma"):
+            inner.set_params(gamma="auto")
         if isinstance(estimator, NuSVC):
             estimator.set_params(nu=0.3)  # the check's classes are too unequal for 0.5
     check(estimator)

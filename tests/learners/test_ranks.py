@@ -17,7 +17,9 @@ from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Paused
 from kubesvm.solver.ledger import Keeping, Ledger
+from kubesvm.solver.settings import Chunks
 from kubesvm.telemetry.record import Telemetry
+from tests.learners.test_linear import LINEAR
 from tests.learners.training import RBF, TASKS, data, search, train, values, with_probability
 from tests.solver.ranks import on_ranks
 from tests.solver.reference import gram
@@ -28,11 +30,17 @@ def cramped(is_so):
     return patch("kubesvm.solver.workshop.usable_bytes", return_value=1) if is_so else nullcontext()
 
 
-def fitted(task, short_of_memory, comm):
+def fitted(task, short_of_memory, comm, **options):
     X, y = data(task, 330)
     with cramped(short_of_memory):
-        model = train(with_probability(task), X, y, comm=comm, tolerance=1e-6).model
+        model = train(with_probability(task), X, y, comm=comm, tolerance=1e-6, **options).model
     return np.append(values(model, X), [] if task.type == "one-class" else model.calibration)
+
+
+def one_function(task, short_of_memory, comm, **options):
+    X, y = data(task, 700, classes=2)
+    with cramped(short_of_memory):
+        return values(train(task, X, y, comm=comm, tolerance=1e-6, **options).model, X)
 
 
 def looked_up(comm):
@@ -61,6 +69,13 @@ SCENARIOS = {
     "pairs in turn": partial(fitted, TASKS["nu-svc"], True),
     "the rest": partial(fitted, Task(multiclass="rest"), False),
     "precomputed": looked_up,
+    "chunking": partial(one_function, TASKS["nu-svr"], False, algorithm="chunking", chunks=Chunks(200)),
+    "cascade": partial(one_function, Task(), False, algorithm="cascade", chunks=Chunks(100, reduce_to=40)),
+    "cascade in turn": partial(one_function, Task(), True, algorithm="cascade", chunks=Chunks(200)),
+    "cascades of pairs": partial(fitted, Task(), False, algorithm="cascade", chunks=Chunks(100)),
+    "linear": partial(fitted, Task(bias=1), False, kernel=LINEAR, algorithm="linear"),
+    "linear kernel": partial(one_function, Task(), False, kernel=LINEAR),
+    "linear kernel in shards": partial(one_function, Task(), True, kernel=LINEAR),
     **{f"search {x}": partial(searched, *x) for x in itertools.product([2, 3], [False, True])},
 }
 MANY = data(Task(), 900, classes=6)

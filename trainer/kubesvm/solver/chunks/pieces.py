@@ -38,7 +38,7 @@ class Pieces:
     tolerance: float
 
     def part(self, variables: Indices) -> Dual:
-        part = self.dual.some(variables, np.unique(self.rows[variables], return_inverse=True)[1])
+        part = self.dual.some(variables, np.unique(self.dual.rows[variables], return_inverse=True)[1])
         part.group_count = self.dual.group_count
         return part
 
@@ -49,7 +49,8 @@ class Pieces:
         part = self.part(variables)
         step = Dual(gradient, part.lower - beta, part.upper - beta, part.rows, part.groups)
         inner = replace(worker, settings=replace(worker.settings.within_chunks(), tolerance=tolerance))
-        solved = Bench(inner, worker.stock, self.kernel, np.unique(self.rows[variables])).solve(step)
+        rows = self.rows[variables[np.diff(part.rows, prepend=-1) > 0]]
+        solved = Bench(inner, worker.stock, self.kernel, rows).solve(step)
         ends = [solved.beta <= step.lower, solved.beta >= step.upper]  # sums round, and bounds must be exact
         moved = np.select(ends, [part.lower, part.upper], np.clip(beta + solved.beta, part.lower, part.upper))
         return moved, gradient + solved.sums[step.rows]
