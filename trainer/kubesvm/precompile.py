@@ -67,7 +67,6 @@ def exercise() -> list[list[Any]]:
     for samples, own in itertools.product([*layouts[:2], wide], (Kernel("linear"), kernel)):
         for size in 1, 2:
             _descend(samples[:90], own, Settings(sgd=Sgd(batch_size=size)))
-        _descend(samples[:90], own)
     for samples in dense[:, :20], dense[:, :20].astype(np.float32), sparse[:, :200]:
         _train(100 * samples, 2, Task(), Kernel("linear"), Settings())
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.

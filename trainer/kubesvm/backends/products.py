@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from typing import TypeAlias
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from kubesvm.arrays import Array
+from kubesvm.backends.blas import blas_threads
 
 Multiply: TypeAlias = Callable[[Array, Array], Array]
 
@@ -25,5 +25,5 @@ def products_on(threads: int) -> Iterator[Multiply]:
             return np.asarray(left @ right)
         return np.hstack(list(pool.map(left.__matmul__, np.array_split(right, parts, axis=1))))
 
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
+    with blas_threads(1), ThreadPoolExecutor(threads) as pool:
         yield multiply

@@ -29,6 +29,8 @@ from kubesvm.solver.solution import ENDINGS, Solution, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
 
+_TINY = 200  # variables, whose block is sooner solved than their weights
+
 
 @dataclass
 class Worker:
@@ -73,18 +75,18 @@ class Bench:
         return found
 
     def _whole(self, dual: Dual, start: Snapshot | None, checkpointing: Checkpointing) -> Solutions:
-        worker, alone = self._worker, self.stock.comm.size == 1
-        checkpointing = replace(checkpointing, resume=start)
-        if dual.primal or (
-            alone and worker.device.name == "cpu" and by_weights(self._kernel, worker.settings)
-        ):
-            design = Design(self.stock.arranged(self._kernel)[0], worker.device)
-            limits = worker.settings, worker.deadline, checkpointing, worker.telemetry
-            outcome = solve_linear(Form(dual, design, self._places[dual.rows]), *limits)
-            if isinstance(outcome, Solutions):
+        """Each way but the last may hand on the point that it has reached."""
+        worker, checkpointing = self._worker, replace(checkpointing, resume=start)
+        if self.stock.comm.size > 1:
+            return Solutions.of(dual, self._together(dual, checkpointing))
+        ways = [self._in_block]
+        if worker.device.name == "cpu" and by_weights(self._kernel, worker.settings):
+            ways.insert(not dual.primal and len(dual.rows) <= _TINY, self._by_weights)
+        for way in ways:
+            if isinstance(outcome := way(dual, checkpointing), Solutions):
                 return outcome
             checkpointing = replace(checkpointing, resume=outcome)
-        return Solutions.of(dual, (self._alone if alone else self._together)(dual, checkpointing))
+        return Solutions.of(dual, self._loop.solve(dual, self._settings(), checkpointing))
 
     def _in_parts(self, dual: Dual, start: Vector) -> Solutions:
         """Solve them as a bundle and then, while there is time, one by one what that leaves."""
@@ -106,18 +108,22 @@ class Bench:
             found.put(part, own, Bench(worker, self.stock, self._kernel, self._rows[own]).solve(alone))
         return found
 
-    def _alone(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
+    def _in_block(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
         worker, (rows, engine) = self._worker, self._ground
         settings, memory = worker.settings, worker.budget.cache_bytes
-        if not self._decomposing and fits_block(
-            len(dual.rows), self._solves, engine.profile, settings, memory
-        ):
-            self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
-            outcome = self._block.solve(dual, settings.tolerance, worker.deadline, checkpointing)
-            if isinstance(outcome, Solution):
-                return outcome
-            self._block, self._decomposing, checkpointing = None, True, replace(checkpointing, resume=outcome)
-        return self._loop.solve(dual, self._settings(), checkpointing)
+        if self._decomposing or not fits_block(len(dual.rows), self._solves, engine.profile, settings, memory):
+            return checkpointing.resume
+        self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
+        outcome = self._block.solve(dual, settings.tolerance, worker.deadline, checkpointing)
+        if isinstance(outcome, Solution):
+            return Solutions.of(dual, outcome)
+        self._block, self._decomposing = None, True
+        return outcome
+
+    def _by_weights(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
+        worker, (rows, _) = self._worker, self._ground
+        form = Form(dual, Design(rows.samples, worker.device), rows.index[dual.rows])
+        return solve_linear(form, worker.settings, worker.deadline, checkpointing, worker.telemetry)
 
     def _together(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
         stock, held = self.stock, self._places >= 0

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.blas import blas_threads
 from kubesvm.backends.gram import gram_of
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
@@ -93,7 +94,8 @@ class Pieces:
         samples, coefficients = stock.rows(self.kernel, rows[used]), np.zeros(len(rows))
         if stock.comm.rank == 0:
             gram = gram_of(samples, self.kernel, worker.device)
-            kept, weights = reduce_to(most, gram, piece.coefficients[None, used], worker.settings.seed)
+            with blas_threads(1):
+                kept, weights = reduce_to(most, gram, piece.coefficients[None, used], worker.settings.seed)
             coefficients[used[kept]] = weights[0]
         stock.comm.broadcast(coefficients)
         live = piece.live & ((coefficients != 0) | (piece.coefficients == 0))
