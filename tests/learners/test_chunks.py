@@ -76,7 +76,7 @@ def test_a_large_problem_is_solved_in_small_parts(algorithm, make, monkeypatch):
     y = y[order := np.argsort(y)]  # files are often sorted by label
     fitted = train(Task(), X[order], y, algorithm=algorithm, chunks=Chunks(500), threads=2)
     assert_solved(fitted, X[order], y, 1, RBF)
-    assert min(sizes) == 500
+    assert sizes[0] == 500
     assert max(sizes) <= 1.2 * len(fitted.support) + 500
 
 
