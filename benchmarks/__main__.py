@@ -1,6 +1,5 @@
 """Time kubesvm beside its peers, and check that they reach the same optimum."""
 
-import argparse
 import pickle
 import statistics
 import tempfile
@@ -10,6 +9,7 @@ from pathlib import Path
 import scipy.sparse
 
 from benchmarks.cases import CASES
+from benchmarks.harness import arguments
 from benchmarks.programs import CACHE_MB, OURS, PEERS, measure
 from benchmarks.scoring import accuracy, objective
 
@@ -46,17 +46,13 @@ def run_case(name, peers):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; by default all")
-    parser.add_argument("--peer", choices=PEERS, help="time only this peer")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - set(CASES):
-        parser.error(f"no case is called {unknown.pop()}")
+    given = arguments("benchmarks", __doc__, CASES, PEERS)
     try:
-        peers = [arguments.peer] if arguments.peer else PEERS
-        ratios = [run_case(name, peers) for name in arguments.cases or CASES]
+        ratios = [run_case(name, given.peers) for name in given.cases]
     except FileNotFoundError as error:
-        parser.exit(1, f"{error.filename} is missing; docs/performance.md says where the data goes\n")
+        raise SystemExit(
+            f"{error.filename} is missing; docs/performance.md says where the data goes"
+        ) from None
     print(f"\ngeometric mean: {statistics.geometric_mean(ratios):.2f}x the faster peer")
 
 

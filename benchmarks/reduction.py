@@ -3,12 +3,12 @@
 A loss is measured on the training data, so the test data chooses nothing.
 """
 
-import time
 from functools import partial
 
 import numpy as np
 
 from benchmarks.datasets import libsvm_set
+from benchmarks.harness import best_time
 from kubesvm import SVC, SVR
 
 TARGETS = {"a tenth": {"share": 0.1}, "0.3 point": {"max_loss": 0.3}}
@@ -31,16 +31,6 @@ def split(name, features):
         return X[train], y[train], X[test], y[test]
 
 
-def timed(work, runs=3):
-    """Return its result, and the least of its times."""
-    times = []
-    for _ in range(runs):
-        started = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - started)
-    return result, min(times)
-
-
 def main():
     print("| Data | Target | Support vectors | Predict, ms | Accuracy or R², % | Train or reduce, s |")
     print("|---|---|--:|--:|--:|--:|")
@@ -49,8 +39,8 @@ def main():
         steps = {"trained": partial(estimator.fit, X, y)}
         steps |= {title: partial(estimator.reduced, X, y, **target) for title, target in TARGETS.items()}
         for title, step in steps.items():
-            model, seconds = timed(step, runs=2)
-            _, predicting = timed(partial(model.predict, X_test))
+            seconds, model = best_time(step, runs=2)
+            predicting, _ = best_time(partial(model.predict, X_test))
             print(
                 f"| {name} | {title} | {len(model.support_):,} | {1000 * predicting:.1f} "
                 f"| {100 * model.score(X_test, y_test):.2f} | {seconds:.2f} |",

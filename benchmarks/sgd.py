@@ -9,9 +9,7 @@ On some sets the peer's best accuracy comes far from the optimum, and is above t
 reach it, a second row has as its goal the peer's accuracy after its last epoch without averaging.
 """
 
-import sys
 from functools import partial
-from time import perf_counter
 
 import numpy as np
 from sklearn import linear_model
@@ -19,6 +17,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.preprocessing import normalize
 
 from benchmarks.datasets import FASHION, idx_set, libsvm_set
+from benchmarks.harness import arguments, best_time
 from kubesvm import SGDClassifier
 
 EPOCHS = 1, 2, 3, 4, 6, 8, 12
@@ -57,14 +56,8 @@ CASES = {
 """The data, alpha, and gamma if the kernel is RBF."""
 
 
-def seconds(work, budget=0.5):
-    """Return the least of several times."""
-    times = []
-    while sum(times) < budget and len(times) < 30:
-        start = perf_counter()
-        work()
-        times.append(perf_counter() - start)
-    return min(times)
+def seconds(work):
+    return best_time(work, 30, 0.5)[0]
 
 
 def ladder(make, train, test):
@@ -121,5 +114,5 @@ if __name__ == "__main__":
         "| Data | Goal | scikit-learn: time, epochs | Accuracy | Ours: time, epochs | Accuracy | Speed-up |"
     )
     print("|---|---|---|---|---|---|---|")
-    for case in sys.argv[1:] or CASES:
+    for case in arguments("benchmarks.sgd", __doc__, CASES).cases:
         print(*compare(case), sep="\n", flush=True)

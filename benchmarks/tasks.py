@@ -1,7 +1,5 @@
 """Time many classes, regression, a grid search and prediction beside the peers."""
 
-import argparse
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -18,10 +16,11 @@ from sklearn.preprocessing import scale
 
 from benchmarks.cases import published_split
 from benchmarks.datasets import FASHION, idx_set, libsvm_set
+from benchmarks.harness import arguments, best_time
 from benchmarks.programs import CACHE_MB, PEERS
 
 _MODULES = {"kubesvm": "kubesvm", "intelex": "sklearnex.svm", "libsvm": "sklearn.svm"}
-_RUNS, _PATIENCE_SECONDS, _GIVE_UP_SECONDS = 3, 10, 900
+_GIVE_UP_SECONDS = 900
 _ROW = "{:9} {:>8} {:>7} {:>9} {:>7} {:>14} {:>8}"
 
 
@@ -56,14 +55,6 @@ CASES = {
     "adult": Case(partial(published_split, "a9a"), "SVC", {"C": 5, "gamma": 1 / 123}, peers=("intelex",)),
     "ijcnn1": Case(partial(published_split, "ijcnn1"), "SVC", {"C": 32, "gamma": 2}, peers=("intelex",)),
 }
-
-
-def _best_time(call):
-    times = []
-    while len(times) < _RUNS and sum(times) < _PATIENCE_SECONDS:
-        start, result = time.perf_counter(), call()
-        times.append(time.perf_counter() - start)
-    return min(times), result
 
 
 def _objective(model, X, y):
@@ -117,8 +108,8 @@ def measure(program, name):
         if program == "intelex":
             samples, test = samples.astype(np.float32), test.astype(np.float32)
         for model in _candidates(program, case):
-            fits.append(_best_time(partial(model.fit, samples, y)))
-            predictions.append(_best_time(partial(model.predict, test))[0] if case.grid is None else np.nan)
+            fits.append(best_time(partial(model.fit, samples, y)))
+            predictions.append(best_time(partial(model.predict, test))[0] if case.grid is None else np.nan)
             score = model.best_score_ if case.grid else model.score(test, y_test)
     get_reusable_executor().shutdown()  # or a search's idle processes would hold this one up
     seconds, model = min(fits, key=lambda fit: fit[0])
@@ -141,14 +132,9 @@ def run_case(name, peers):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.tasks", description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; by default all")
-    parser.add_argument("--peer", choices=PEERS, help="time only this peer")
-    arguments = parser.parse_args()
-    if unknown := set(arguments.cases) - set(CASES):
-        parser.error(f"no case is called {unknown.pop()}")
-    for name in arguments.cases or CASES:
-        run_case(name, [arguments.peer] if arguments.peer else PEERS)
+    given = arguments("benchmarks.tasks", __doc__, CASES, PEERS)
+    for name in given.cases:
+        run_case(name, given.peers)
 
 
 if __name__ == "__main__":

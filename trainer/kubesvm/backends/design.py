@@ -1,5 +1,7 @@
 """Samples as a matrix X that weights are multiplied by, on the CPU. No kernel value is formed."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
@@ -11,7 +13,7 @@ from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.samples import Dense, Samples
 
 BETA, GROUPS = coordinates.BETA, coordinates.GROUPS
-_BLOCK_VALUES = 2**19
+_BLOCK_VALUES, _WORTH_THREADS = 2**19, 3e7  # the second is in cycles
 
 
 def table_of(*columns: Array) -> Array:
@@ -54,19 +56,29 @@ class Design:
 
     def squares(self, rows: Indices, factors: Vector) -> Array:
         """Return `X[rows].T @ diag(factors) @ X[rows]`. No factor may be negative."""
-        width = self.width
+        width, cycles = self.width, len(rows) * self.square_cycles
+        count = self._parts(cycles, width**2)
         if not isinstance(self.samples, Dense):
-            cycles = len(rows) * self.square_cycles
-            parts = np.zeros((self._parts(cycles, width**2), width, width))
+            parts = np.zeros((count, width, width))
             self._team.run(cycles, products.squares, self._data, rows, factors, parts)
             half = parts.sum(axis=0)
             return np.asarray(half + half.T)
-        total, step = np.zeros((width, width)), max(width, _BLOCK_VALUES // width)
-        for first in range(0, len(rows), step):
-            block = self.samples.matrix.take(rows[first : first + step], axis=0).astype(float, copy=False)
-            block *= np.sqrt(factors[first : first + step, None])
-            total += block.T @ block
-        return total
+        matrix, step = self.samples.matrix, max(width, _BLOCK_VALUES // width)
+
+        def part(rows: Indices, factors: Vector) -> Array:
+            total = np.zeros((width, width))
+            for first in range(0, len(rows), step):
+                block = matrix.take(rows[first : first + step], axis=0).astype(float, copy=False)
+                block *= np.sqrt(factors[first : first + step, None])
+                total += block.T @ block
+            return total
+
+        if count == 1 or cycles < _WORTH_THREADS:
+            return part(rows, factors)
+        with ThreadPoolExecutor(count) as pool:
+            return np.asarray(
+                sum(pool.map(part, np.array_split(rows, count), np.array_split(factors, count)))
+            )
 
     def descend(
         self, table: Array, live: Indices, weights: Array, state: Vector, rule: Vector, seed: int

@@ -74,6 +74,8 @@ def train_as_planned(
             if isinstance(report, Validation):
                 if not report.converged:
                     display.warn("the model of some fold has not converged")
+            elif report.ending == "single-pass":
+                display.note("The model is approximate, since a single pass feeds no violators back")
             elif not report.converged:
                 display.warn(
                     f"the model has not converged ({report.ending}): its gap is {report.gap:.3g}, "

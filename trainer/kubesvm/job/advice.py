@@ -89,7 +89,7 @@ def _long_run(run: Run) -> list[str]:
 def _ending(report: Report, settings: Settings) -> Iterator[str]:
     if report.ending == "no-margin":
         yield NO_MARGIN.format(nu="model.nu (-n)", tolerance="solver.tolerance (-e)")
-    elif not report.converged:
+    elif not report.converged and report.ending != "single-pass":
         remedy = {
             "time-limit": "raise solver.timeLimitSeconds (--time-limit)",
             "epoch-limit": "set solver.sgd.epochs (--epochs)",

@@ -14,8 +14,8 @@ _TOP_CELLS = 5
 def headline(report: Report) -> str:
     verb = "Converged" if report.converged else "Stopped"
     problems = f" in {report.problems:,} problems" if report.problems > 1 else ""
-    if report.epochs is not None:
-        verb, problems = "Finished" if report.ending == "epochs" else verb, ""
+    verb = "Finished" if report.ending in ("epochs", "single-pass") else verb
+    problems = "" if report.epochs is not None else problems
     steps = counted(report.epochs, "epoch") if report.epochs else counted(report.rounds, "round")
     search = ", the search included" if report.tune else ""
     return (

@@ -62,9 +62,10 @@ def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
     figures, reports = fitted.figures, _function_reports(fitted, task, truth)
     return model_figures(fitted.model, task) | {
         "ending": fitted.ending,
+        "approximate": fitted.ending == "single-pass",
         "objective": fitted.objective,
         "gap": fitted.gap,
-        "support_vectors": len(fitted.support),
+        "support_vectors": fitted.vectors,
         "bounded_support_vectors": int(figures.bounded.sum()),
         "rounds": fitted.rounds,
         "precision": "float64" if figures.exact.all() else "float32",

@@ -42,6 +42,11 @@ class Fit:
         return ENDINGS[int(self.figures.ending.max())]
 
     @property
+    def vectors(self) -> int:
+        """How many the model has. One of weights has one for each function."""
+        return int(self.model.coefficients.shape[1])
+
+    @property
     def gap(self) -> float:
         return float(self.figures.gap.max())
 

@@ -111,7 +111,9 @@ class Bench:
     def _in_block(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
         worker, (rows, engine) = self._worker, self._ground
         settings, memory = worker.settings, worker.budget.cache_bytes
-        if self._decomposing or not fits_block(len(dual.rows), self._solves, engine.profile, settings, memory):
+        if self._decomposing or not fits_block(
+            len(dual.rows), self._solves, engine.profile, settings, memory
+        ):
             return checkpointing.resume
         self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
         outcome = self._block.solve(dual, settings.tolerance, worker.deadline, checkpointing)

@@ -17,9 +17,10 @@ BETA, BEFORE, LINEAR, LOWER, UPPER, DIAGONAL, STEP, PLACE = range(FIELDS)
 GROUPS = 4
 """A variable's `PLACE` is its row times this, plus its group. The weights end with each group's offset."""
 _AHEAD = 4  # variables, for which samples are on their way
-_BAND = 0.1  # of the gap: a variable that is so far inside its bound looks settled
+_BAND = 0.03  # of the gap: a variable that is so far inside its bound looks settled
 _RESTORE_REDUCTION = 0.05
-_PASSES, _DAMPING = 2, 1.5  # between two pushes; how slowly their strength nears 1
+_CREEPING = 0.6  # the least share of the last fall in the objective, in a fall that calls for pushes
+_PASSES, _DAMPING = 3, 1.2  # between two pushes; how slowly their strength nears 1
 
 
 @compiled
@@ -29,10 +30,11 @@ def descend(
     """Pass over the variables in play until their gap has fallen, and then over all. Return the visits.
 
     `weights` has a second row, for what they were before. `live` orders all variables, those in play first.
-    `state` holds their number, the gap and the pushes since the objective last rose. `rule` holds the gap and
-    the visits that are enough, the visits that repay a push, and what a step adds to its group's offset.
+    `state` holds their number, the gap, the pushes since the objective last rose, and its last fall, which is
+    −∞ once pushes have begun. `rule` holds the gap and the visits that are enough, the visits that repay a
+    push, and what a step adds to its group's offset.
     """
-    count, gap, run, bias = int(state[0]), state[1], state[2], rule[3]
+    count, gap, run, fall, bias = int(state[0]), state[1], state[2], state[3], rule[3]
     target, now, before = max(rule[0], _RESTORE_REDUCTION * gap), weights[0], weights[1]
     moved, visits, since, passes, bits, last = len(live), 0, 0, 0, np.uint64(seed), False
     while not last:
@@ -42,10 +44,13 @@ def descend(
         bits, visits, since, passes = _shuffle(live, count, bits), visits + count, since + count, passes + 1
         count, gap = _visit(data, table, live, count, now, _BAND * gap, bias)
         if passes >= _PASSES and since >= rule[2] and not last and gap > target:
-            run = run + 1 if _change(table, live, moved, now, before, bias) < 0 else 0.0
+            change = _change(table, live, moved, now, before, bias)
+            if fall > -np.inf:  # quick passes are only upset by a push
+                fall = -np.inf if fall < 0 and _CREEPING * fall > change > fall else change
+            run = run + 1 if change < 0 and fall == -np.inf else 0.0
             _push(data, table, live, moved, now, before, run / (run + _DAMPING), bias)
             moved, since, passes = count, 0, 0
-    state[0], state[1], state[2] = count, gap, run
+    state[0], state[1], state[2], state[3] = count, gap, run, fall
     return visits
 
 

@@ -70,12 +70,11 @@ def _dense_fetch(data: Array, row: int) -> None:
 
 
 def _sparse_fetch(data: Any, row: int) -> None:
-    """As many lines for any row, since a loop of its length would be mispredicted."""
-    start = pointer(data[0])[row]
-    for k in range(_MOST_LINES // 2):
-        prefetch(pointer(data[1]) + start + k * _LINE // 4)
-    for k in range(_MOST_LINES):
-        prefetch(pointer(data[2]) + start + k * _LINE // 8)
+    start, end, step = pointer(data[0])[row], pointer(data[0])[row + 1], _LINE // 4
+    for k in range(start, min(end + step - 1, start + 4 * _MOST_LINES * step), step):
+        prefetch(pointer(data[1]) + k)
+        prefetch(pointer(data[2]) + k)
+        prefetch(pointer(data[2]) + k + step // 2)
 
 
 dot = _by_layout(_dense_dot, _sparse_dot)

@@ -7,7 +7,7 @@ import numpy as np
 from kubesvm.backends.design import BETA, GROUPS, table_of
 from kubesvm.solver.linear.form import Form, Point
 
-_OVERSHOOT = 1.2
+_OVERSHOOT = 1.4
 _MOST_PASSES, _MOST_CYCLES = 10, 1e9  # of a round, between two passes over all variables
 _WEIGHT_CYCLES = 4  # what a push spends on each weight
 _ROUND_CYCLES = 2e5
@@ -24,7 +24,7 @@ def coordinate_rounds(form: Form, point: Point, seed: int, cycles: float) -> Ite
     table = table_of(
         point.beta, point.beta, form.dual.linear, form.lower, form.upper, form.diagonal, steps, places
     )
-    weights, live, state = np.tile(point.weights, (2, 1)), np.arange(count), np.array([count, np.inf, 0.0])
+    weights, live, state = np.tile(point.weights, (2, 1)), np.arange(count), np.array([count, np.inf, 0, 0])
     point.beta, point.weights = table[:, BETA], weights[0]
     spent, pass_cycles, spread = 0.0, count * 2 * design.row_cycles, _WEIGHT_CYCLES * design.width
     change, haste = np.zeros((2, GROUPS)) + 1

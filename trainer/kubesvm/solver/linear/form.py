@@ -60,7 +60,12 @@ class Form:
         weights[-GROUPS:] *= self.bias
         return Point(beta, weights)
 
+    def squares(self, weights: Vector) -> float:
+        """Return ‖w‖², with the intercept's part."""
+        own = np.einsum("i,i", weights[:-GROUPS], weights[:-GROUPS])
+        return float(own + (weights[-GROUPS] ** 2 / self.bias if self.bias else 0))
+
     def objective(self, point: Point) -> float:
-        beta, (weights, offsets) = point.beta, np.split(point.weights, [-GROUPS])
-        squares = (weights**2).sum() + ((offsets**2).sum() / self.bias if self.bias else 0)
-        return float(squares / 2 + (beta * (self.dual.linear + self.diagonal * beta / 2)).sum())
+        beta = point.beta
+        own = np.einsum("i,i,i", beta, beta, self.diagonal) if self.squared else 0
+        return float((self.squares(point.weights) + own) / 2 + np.einsum("i,i", beta, self.dual.linear))

@@ -47,32 +47,25 @@ class Newton:
     def rounds(self) -> Iterator[float]:
         """Improve the point, and yield a gap after each step. Only that of a stage's end can be small."""
         form, point, reach, doubt = self._form, self._point, 0.0, np.inf
+        movable, wishes = np.flatnonzero(form.caps), np.empty(len(form.rows))
+        fewest = min(len(movable), _LEAST_LIVE * (len(point.weights) + 20))
         while True:
-            z = form.times(point.weights) + form.dual.linear
-            gradient = z + form.diagonal * point.beta
-            rising = np.where(point.beta < form.upper, -gradient, -np.inf)
-            falling = np.where(point.beta > form.lower, gradient, -np.inf)
-            gap = max(0.0, float(rising.max())) + max(0.0, float(falling.max()))
-            if not np.isfinite(gradient).all():
+            z = form.times(point.weights)
+            gap = _survey(z, form.dual.linear, form.diagonal, point.beta, form.lower, form.upper, wishes)
+            if not np.isfinite(gap):
                 return
             if doubt < np.inf:
                 yield gap + doubt
-            tolerance = point.aim
-            gap, live = max(gap, tolerance), np.flatnonzero(form.caps)
+            gap, fine = max(gap, point.aim), 0.01 * point.aim
             if form.squared:
-                doubt = (yield from self._stage(live, z[live], 2.0, 0.01 * tolerance, gap))[1]
+                doubt = (yield from self._stage(movable, z[movable], 2.0, fine, gap))[1]
                 continue
-            wishes, fewest = (
-                np.maximum(rising, falling)[live],
-                min(len(live), _LEAST_LIVE * (len(point.weights) + 20)),
-            )
-            live = live[wishes >= min(-gap, np.partition(wishes, -fewest)[-fewest])]
+            if len(live := np.flatnonzero(wishes >= -gap)) < fewest:
+                live = np.flatnonzero(wishes >= np.partition(wishes, -fewest)[-fewest])
             # A gap that is wide for the last reach comes from variables that were wrongly left out.
-            reach, before = (
-                min(reach or _MOST_GROWTH * self._first_reach(gap), _WIDEST / gap),
-                point.beta[live],
-            )
-            enough = min(_ROUGH * min(gap, 1 / reach), np.inf if gap > 20 * tolerance else 0.01 * tolerance)
+            reach = min(reach or _MOST_GROWTH * self._first_reach(gap), _WIDEST / gap)
+            enough = min(_ROUGH * min(gap, 1 / reach), np.inf if gap > 20 * point.aim else fine)
+            before = point.beta[live]
             steps, doubt = yield from self._stage(live, z[live], reach, enough, gap)
             if doubt > enough:  # the weights have gained, but the variables that follow them mean nothing yet
                 self._follow(live, before, form.lower[live], form.upper[live])
@@ -154,6 +147,28 @@ class Newton:
         hessian *= scale[:, None]
         direction[:size] = -scale * np.linalg.solve(hessian, scale * gradient[:size])
         return direction
+
+
+@compiled
+def _survey(
+    z: Vector, linear: Vector, diagonal: Vector, beta: Vector, lower: Vector, upper: Vector, wishes: Vector
+) -> float:
+    """Add the linear term to `z`, say how much each variable wishes to move, and return the gap."""
+    up = down = total = 0.0
+    for v in range(len(z)):
+        z[v] += linear[v]
+        gradient = z[v] + diagonal[v] * beta[v]
+        rising, falling = (
+            -gradient if beta[v] < upper[v] else -np.inf,
+            gradient if beta[v] > lower[v] else -np.inf,
+        )
+        up, down, total, wishes[v] = (
+            max(up, rising),
+            max(down, falling),
+            total + gradient,
+            max(rising, falling),
+        )
+    return up + down + 0 * total  # which is not a number if some gradient is not
 
 
 @compiled

@@ -104,7 +104,7 @@ def _checked(form: Form, point: Point, tolerance: float, rounds: int) -> Solutio
 def _learnt(form: Form, point: Point, gap: float, rounds: int, ending: Ending) -> Solutions:
     """The objective is the Lagrangian's value, which an error in either β or the weights hardly moves."""
     (weights, offsets), sums = np.split(point.weights, [-GROUPS]), _sums(form, point.weights)
-    squares = (weights**2).sum() + (offsets[0] ** 2 / form.bias if form.bias else 0)
-    objective = form.objective(point) - squares + (point.beta * (sums[form.dual.rows] + offsets[0])).sum()
+    values = sums[form.dual.rows] + offsets[0]
+    objective = form.objective(point) - form.squares(point.weights) + (point.beta * values).sum()
     facts = (np.array([x]) for x in (objective, gap, float(rounds), ENDINGS.index(ending), True))
     return Solutions(point.beta.copy(), sums, -offsets[None, :1], *facts)._replace(weights=weights)
