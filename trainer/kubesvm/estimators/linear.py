@@ -7,10 +7,11 @@ from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from kubesvm.arrays import Array
+from kubesvm.arrays import Array, Vector
 from kubesvm.errors import InputError
 from kubesvm.estimators.amounts import Regressing
 from kubesvm.estimators.base import BaseModel
@@ -19,6 +20,7 @@ from kubesvm.estimators.inputs import sample_weights
 from kubesvm.estimators.parameters import flag, has_hard_margin, settings_with, task_of
 from kubesvm.estimators.training import shortfall, workshop_of
 from kubesvm.learners.fitting import fit
+from kubesvm.learners.questions import Truth
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Loss, Task
 
@@ -72,6 +74,8 @@ class BaseLinear(BaseModel):
         self._derive()
         self.n_iter_, self.objective_ = int(fitted.figures.rounds.max()), fitted.objective
         if message := shortfall(fitted, self.max_iter, has_hard_margin(self)):
+            if fitted.ending == "round-limit":  # users filter warnings by scikit-learn's words
+                message = f"Liblinear failed to converge, increase the number of iterations. {message}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
@@ -107,6 +111,27 @@ class LinearSVC(Classifying, BaseLinear):
     loss: str = "squared_hinge"
     multi_class: str = "ovr"
     class_weight: dict[Any, float] | str | None = None
+
+    def sparsify(self) -> Self:
+        """Make `coef_` a sparse matrix. The model itself holds only the weights that are not zero."""
+        vars(self)["coef_"] = sparse.csr_matrix(self.coef_)
+        return self
+
+    def densify(self) -> Self:
+        check_is_fitted(self)
+        vars(self).pop("coef_", None)
+        return self
+
+    def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
+        """As in LIBLINEAR, balance counts the samples' weights, and the rest has no class weight."""
+        truth = super()._truth(y, weights)
+        codes = truth.targets.astype(np.int64)
+        if isinstance(self.class_weight, str):
+            totals = np.bincount(codes, weights)
+            self.class_weight_ = totals.mean() / np.where(totals, totals, 1)
+        if len(self.classes_) == 2:
+            return replace(truth, weights=weights * self.class_weight_[codes])
+        return replace(truth, weights=weights, emphasis=self.class_weight_[codes])
 
     def _posed(self) -> Task:
         for name, value in ("penalty", "l2"), ("multi_class", "ovr"):

@@ -122,7 +122,7 @@ class _Trainer(Trainer):
     def _finish(self, fitted: Fit, lone: bool) -> None:
         latest, rounds = self._course.latest, fitted.rounds
         rounds = max(rounds, latest.round if latest else 0)
-        last = Progress(rounds, fitted.gap, fitted.objective, 0, len(fitted.support))
+        last = Progress(rounds, fitted.gap, fitted.objective, 0, fitted.vectors)
         self._course.finish(last if lone else replace(last, done=1.0), fitted.model.converged)
 
 

@@ -69,7 +69,7 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         question = questions[number]
         bench, weights = (
             bench_for(worker, worker.stock, kernel, question.rows, solves),
-            truth.weights[question.rows],
+            questions.weights(question),
         )
         dual, solved = pose(task, question.targets, weights, question.parts), None
         if number in keys or task.type == "one-class":

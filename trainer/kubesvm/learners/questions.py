@@ -23,6 +23,8 @@ class Truth:
     """For a classifier, each row's class: a place in `labels`."""
     weights: Vector
     """Finite, and not negative."""
+    emphasis: Vector | None = field(default=None, kw_only=True)
+    """A factor on each row's weight, only in the function that sets its own class against the rest."""
     labels: Vector = field(default_factory=lambda: np.empty(0))
     names: Sequence[str] = ()
     """What the user calls each class."""
@@ -94,6 +96,10 @@ class Questions:
         side = np.repeat(np.arange(len(sides)), counts)
         rows = self._members[np.arange(len(side)) + (self._counts.cumsum()[sides] - counts.cumsum())[side]]
         return Question(functions, rows, 1.0 - 2 * (side & 1), side >> 1 if len(functions) > 1 else None)
+
+    def weights(self, question: Question) -> Vector:
+        weights, emphasis = self._truth.weights[question.rows], self._truth.emphasis
+        return weights if emphasis is None else np.where(question.targets > 0, emphasis * weights, weights)
 
     def check(self, task: Task) -> None:
         if fault := self.fault(task):

@@ -200,7 +200,7 @@ class Search:
         foot: _Step | None = None
         for fold, own in itertools.groupby(keys, lambda key: key % self.count):
             held_out, last, foot = self._folds[question.rows] == fold, foot, None
-            weights = np.where(held_out, 0, self._truth.weights[question.rows])
+            weights = np.where(held_out, 0, self._questions.weights(question))
             for key in own:
                 task = self._cells[key // self.count].task
                 dual, start, since = pose(task, question.targets, weights, question.parts), None, task.c

@@ -49,7 +49,8 @@ class Pieces:
         """Return their new β and gradient. What is solved for is the step, so the others need no kernel."""
         part = self.part(variables)
         step = Dual(gradient, part.lower - beta, part.upper - beta, part.rows, part.groups)
-        inner = replace(worker, settings=replace(worker.settings.within_chunks(), tolerance=tolerance))
+        settings = replace(worker.settings.within_chunks(), tolerance=tolerance)
+        inner = replace(worker, settings=settings, shelves=None)  # those are for whole classes
         rows = self.rows[variables[np.diff(part.rows, prepend=-1) > 0]]
         solved = Bench(inner, worker.stock, self.kernel, rows).solve(step)
         ends = [solved.beta <= step.lower, solved.beta >= step.upper]  # sums round, and bounds must be exact
