@@ -114,12 +114,12 @@ class LinearSVC(Classifying, BaseLinear):
 
     def sparsify(self) -> Self:
         """Make `coef_` a sparse matrix. The model itself holds only the weights that are not zero."""
-        vars(self)["coef_"] = sparse.csr_matrix(self.coef_)
+        self.__dict__["coef_"] = sparse.csr_matrix(self.coef_)
         return self
 
     def densify(self) -> Self:
         check_is_fitted(self)
-        vars(self).pop("coef_", None)
+        self.__dict__.pop("coef_", None)
         return self
 
     def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
