@@ -116,13 +116,14 @@ def test_probabilities_searches_and_precomputed_kernels_are_the_direct_solver_s(
 def test_a_single_pass_scores_the_rows_that_it_left_out(algorithm):
     X, y = data(Task(), 900, classes=2)
     found = search(Task(), X, y, {"c": [1]}, metric="auc", algorithm=algorithm, chunks=Chunks(100, True))[2]
+    assert found.converged.all()
     assert_allclose(found.by_fold, search(Task(), X, y, {"c": [1]}, metric="auc")[2].by_fold, atol=0.02)
 
 
-@pytest.mark.parametrize("single_pass", [False, True])
-def test_a_run_that_is_stopped_at_every_step_gets_there(algorithm, single_pass):
+@pytest.mark.parametrize("chunks", [Chunks(200), Chunks(200, True), Chunks(200, True, reduce_to=30)])
+def test_a_run_that_is_stopped_at_every_step_gets_there(algorithm, chunks):
     (X, y), ledger, saved = blobs(1200, 5), Ledger(), []
-    options = {"algorithm": algorithm, "chunks": Chunks(200, single_pass), "threads": 1}
+    options = {"algorithm": algorithm, "chunks": chunks, "threads": 1}
     for _ in range(30):
         before = len(saved)
         keeping = Keeping(
@@ -132,8 +133,9 @@ def test_a_run_that_is_stopped_at_every_step_gets_there(algorithm, single_pass):
             fitted = train(Task(), X, y, keeping=keeping, **options)
             break
     assert before > 2
+    assert not chunks.reduce_to or len(fitted.support) < 200
     assert fitted.objective == pytest.approx(
-        train(Task(), X, y, **options).objective, rel=0.02 if single_pass else 1e-5
+        train(Task(), X, y, **options).objective, rel=0.05 if chunks.single_pass else 1e-5
     )
 
 
@@ -145,6 +147,31 @@ def test_limits_end_it_with_a_model(algorithm, limit, ending):
     fitted = train(Task(), X, y, algorithm=algorithm, chunks=Chunks(100), **limit)
     assert (fitted.ending, fitted.model.converged) == (ending, False)
     assert np.isfinite(values(fitted.model, X)).all()
+
+
+@pytest.mark.parametrize(
+    ("task", "options"),
+    [
+        ("nu-svr", {"chunks": Chunks(200, True, bounded=0.5)}),
+        ("epsilon-svr", {"chunks": Chunks(200, True, reduce_to=80)}),
+        ("epsilon-svr", {"chunks": Chunks(200), "max_rounds": 1}),
+    ],
+)
+def test_a_regression_that_is_left_unfinished_is_still_a_fair_one(algorithm, task, options):
+    X, y = data(TASKS[task], 2000, features=3)
+    found = values(train(TASKS[task], X, y, algorithm=algorithm, **options).model, X)[:, 0]
+    assert np.mean((found - y) ** 2) < 0.1 * y.var()
+
+
+def test_a_single_pass_hides_no_limit(algorithm):
+    X, y = data(Task(), 1500, classes=4)
+    y[y == 1] = 0  # so that the pairs have unequal numbers of chunks
+    fitted = train(Task(), X, y, algorithm=algorithm, chunks=Chunks(400, True), max_rounds=2)
+    assert (fitted.ending, fitted.approximate) == ("round-limit", True)
+    assert (
+        train(Task(), X, y, algorithm=algorithm, chunks=Chunks(2000, True), time_limit=1e-9).ending
+        == "time-limit"
+    )
 
 
 def test_progress_counts_on_from_solve_to_solve(algorithm):

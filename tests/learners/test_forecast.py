@@ -38,6 +38,11 @@ def test_it_follows_the_support_vectors_and_the_cores(millions):
     assert warning(noise, side, threads=64) is None
 
 
+def test_a_class_may_be_too_rare_for_the_samples(millions):
+    noise, side, _ = millions
+    assert "hours" in warning(noise, np.where(np.arange(len(side)) < 9, 2, side), threads=1)
+
+
 @pytest.mark.parametrize("asked", [{"kernel": Kernel("linear")}, {"algorithm": "smo"}, {"time_limit": 60}])
 def test_there_is_none_for_a_choice_that_was_made(millions, asked):
     assert warning(*millions[:2], threads=1, **asked) is None

@@ -27,7 +27,7 @@ def shortfall(fitted: Fit, max_iter: int, hard_margin: bool) -> str | None:
     """Say why the model is not the optimum. Users filter warnings by scikit-learn's words, so they stay."""
     if hard_margin and (fitted.figures.bounded.any() or fitted.figures.ending.any()):
         return "C is infinite, but no function that fits every sample was found. Use a finite C."
-    if fitted.model.converged or fitted.ending == "single-pass":
+    if fitted.finished:
         return None
     if fitted.ending == "no-margin":
         return f"In NuSVC, {NO_MARGIN.format(nu='nu', tolerance='tol')}."

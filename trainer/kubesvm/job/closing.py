@@ -105,9 +105,10 @@ def _descent_lines(report: Report) -> list[str]:
 def _totals(report: Report) -> list[str]:
     if report.rho is None:
         return [f"Total nSV = {report.support_vectors}"]
+    count = report.functions[0].support_vectors if report.functions else report.support_vectors
     return [
         f"obj = {report.objective:f}, rho = {report.rho:f}",
-        f"nSV = {report.support_vectors}, nBSV = {report.bounded_support_vectors}",
+        f"nSV = {count}, nBSV = {report.bounded_support_vectors}",
     ]
 
 

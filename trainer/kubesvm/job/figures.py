@@ -62,7 +62,7 @@ def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
     figures, reports = fitted.figures, _function_reports(fitted, task, truth)
     return model_figures(fitted.model, task) | {
         "ending": fitted.ending,
-        "approximate": fitted.ending == "single-pass",
+        "approximate": fitted.approximate,
         "objective": fitted.objective,
         "gap": fitted.gap,
         "support_vectors": fitted.vectors,

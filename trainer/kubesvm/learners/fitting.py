@@ -26,6 +26,7 @@ from kubesvm.solver.warm import warm_start
 from kubesvm.solver.workshop import Batch, Workshop
 
 _LARGE_ROWS = 5000
+_SINGLE_PASS = ENDINGS.index("single-pass")
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,17 @@ class Fit:
 
     @property
     def ending(self) -> Ending:
-        return ENDINGS[int(self.figures.ending.max())]
+        """The worst of the functions'. A single pass was asked for, and so hides no other."""
+        endings = self.figures.ending
+        return ENDINGS[int(endings.max() if self.finished else endings[endings != _SINGLE_PASS].max())]
+
+    @property
+    def finished(self) -> bool:
+        return bool(np.isin(self.figures.ending, (0, _SINGLE_PASS)).all())
+
+    @property
+    def approximate(self) -> bool:
+        return bool((self.figures.ending == _SINGLE_PASS).any())
 
     @property
     def vectors(self) -> int:

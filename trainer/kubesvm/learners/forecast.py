@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from kubesvm.arrays import Indices
 from kubesvm.errors import InputError
 from kubesvm.learners.fitting import fit
 from kubesvm.learners.folds import stratified_folds
@@ -52,13 +53,13 @@ def long_run_warning(task: Task, kernel: Kernel, truth: Truth, workshop: Worksho
     trial = Settings(threads=workshop.threads, time_limit=_SAMPLE_SECONDS, seed=settings.seed)
     shares = []
     for own in np.flatnonzero(folds[chosen] == 0), np.arange(len(chosen)):
-        known = replace(truth, targets=truth.targets[chosen[own]], weights=truth.weights[chosen[own]])
+        known = _sample(truth, chosen[own])
         small = Workshop(
             Shard(samples[own], np.arange(len(own))), len(own), trial, Communicator(), Telemetry()
         )
         try:
             fitted = fit(replace(task, probability=False), kernel, known, small)
-        except InputError:  # the sample lacks a class
+        except InputError:  # the sample cannot pose the task
             return None
         sizes = Questions(task, known).sizes
         shares.append(max(1.0, float(fitted.figures.support @ sizes)) / float(sizes @ sizes))
@@ -70,3 +71,12 @@ def long_run_warning(task: Task, kernel: Kernel, truth: Truth, workshop: Worksho
         f"an exact solve of {rows:,} rows looks like taking {seconds / 3600:,.1f} hours or more here. "
         "More workers or a GPU would shorten it, and sgd gives an approximate model in minutes"
     )
+
+
+def _sample(truth: Truth, rows: Indices) -> Truth:
+    """It leaves out the classes that are too rare to be in it, unless one alone remains."""
+    sample = replace(truth, targets=truth.targets[rows], weights=truth.weights[rows])
+    present, places = np.unique(sample.targets, return_inverse=True)
+    if not len(truth.labels) or len(present) < 2:
+        return sample
+    return replace(sample, targets=places.astype(np.float64), labels=truth.labels[present.astype(np.int64)])

@@ -63,7 +63,10 @@ class Questions:
         )
         """Each function's positive class, and its negative one unless that is all others."""
         first, second = self.sides
-        self._counts, self._members = np.bincount(self.classes), np.argsort(self.classes, kind="stable")
+        self._counts, self._members = (
+            np.bincount(self.classes, minlength=classes),
+            np.argsort(self.classes, kind="stable"),
+        )
         sizes, bundles = np.full(len(first), rows), np.arange(len(first))
         if self.by_pairs and second is not None:
             sizes, runs = self._counts[first] + self._counts[second], _runs(self._counts)

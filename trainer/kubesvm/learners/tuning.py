@@ -246,7 +246,8 @@ class Search:
             return np.column_stack([predictions(model, values), *scores])
 
         functions, values = Functions.joined(findings.functions), findings.values
-        model = assemble(task, kernel, truth, self._questions, functions, None if values else stock).model
+        fitted = assemble(task, kernel, truth, self._questions, functions, None if values else stock)
+        model = fitted.model
         if values:
             found = verdict(model, np.column_stack(values))
         else:
@@ -265,4 +266,4 @@ class Search:
         )
         worth = None if self._worth is None else self._worth[rows]
         auc = self.marker.auc(labels, found[:, 1:], worth) if self.metric == "auc" else math.nan
-        return np.concatenate([[model.converged, auc], self.marker.tally(labels, found[:, 0], worth)])
+        return np.concatenate([[fitted.finished, auc], self.marker.tally(labels, found[:, 0], worth)])

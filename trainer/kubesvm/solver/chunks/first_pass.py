@@ -35,11 +35,15 @@ class FirstPass:
         fill(beta := np.zeros(len(caps)), dual.lower, dual.upper, sets, shares.ravel())
         self.state = Piece(beta, beta.copy(), caps > 0, np.zeros(len(caps)))
 
-    def resume(self, beta: Vector, steps: int) -> None:
-        """Of the chunks that so many steps have seen, only the support vectors are still live."""
+    def resume(self, beta: Vector, coefficients: Vector, steps: int) -> None:
+        """Of the chunks that so many steps have seen, only what the function is made of is still live."""
         unseen = (self._chunk >= steps) & (not self._cascade or steps == 0)
-        live = self.state.live & (unseen | (beta != 0))
-        self.state = Piece(beta.copy(), beta.copy(), live, self.state.gradient)
+        live = self.state.live & (unseen | (coefficients != 0))
+        self.state = Piece(beta.copy(), coefficients.copy(), live, self.state.gradient)
+
+    def functions(self, steps: int) -> int:
+        """Return how many functions the state is the sum of, after so many steps."""
+        return 1 + (int(self._chunk.max()) >> steps - 1) if self._cascade else 1
 
     def members(self, chunk: int) -> Indices:
         return np.flatnonzero(self._chunk == chunk)
@@ -56,8 +60,13 @@ class FirstPass:
         sets = [variables for variables in sets if len(variables)]
 
         def work(variables: Indices, worker: Worker, keys: list[int]) -> Iterator[tuple[int, Vector]]:
-            start = self.state.beta[variables], self.state.coefficients[variables]
-            yield keys[0], np.concatenate(pieces.train(worker, variables, *start, tolerance, last))
+            beta, coefficients = self.state.beta[variables], self.state.coefficients[variables]
+            if self._cascade and (coefficients != beta).any():  # what is frozen cannot undo a doubling
+                coefficients /= len(np.unique(self._chunk[variables] >> step - 1))
+            yield (
+                keys[0],
+                np.concatenate(pieces.train(worker, variables, beta, coefficients, tolerance, last)),
+            )
 
         if self._workshop and len(sets) > 1:
             batches = [Batch([key], len(x), len(x) ** 2.0, partial(work, x)) for key, x in enumerate(sets)]

@@ -79,9 +79,11 @@ class Pieces:
         return self._reduced(worker, rows, piece, most)
 
     def _passed(self, variables: Indices, piece: Piece) -> Piece:
-        """Those that stay make up for the sums of those that are dropped, as far as they can."""
+        """Those that stay make up for the sums of those that are dropped. In a ν task they could not."""
         part, (beta, coefficients, _, gradient) = self.part(variables), piece
         live = passed_on(part, beta, gradient, self.chunks, self.tolerance) | (coefficients != beta)
+        if self.dual.start.any():
+            live |= beta != 0
         if not beta[~live].any():
             return piece._replace(live=live)
         part.start, part.lower, part.upper = beta, part.lower * live, part.upper * live

@@ -18,7 +18,6 @@ from kubesvm.solver.chunks.passing import fed_back
 from kubesvm.solver.chunks.pieces import Pieces
 from kubesvm.solver.chunks.sums import kernel_sums
 from kubesvm.solver.solution import ENDINGS, Ending, Solutions
-from kubesvm.solver.warm import feasible
 from kubesvm.telemetry.record import Progress
 
 _CHUNKS, _LEAST_SIZE, _MOST_SIZE = 8, 4000, 50_000
@@ -57,23 +56,22 @@ class Chunked:
             return self._feed_back()
 
     def _pass(self, first: FirstPass) -> Ending | None:
-        if self._resume:
-            first.resume(self._resume.beta, self._rounds)
-        self._beta, part = first.state.beta, 1 if self._pieces.chunks.single_pass else 0.5
+        if resume := self._resume:
+            first.resume(resume.beta, resume.base, self._rounds)
+        self._beta, self._base = first.state.beta, first.state.coefficients
+        part = 1 if self._pieces.chunks.single_pass else 0.5
         while self._rounds < first.steps:
             self._progress = replace(self._progress, done=part * self._rounds / first.steps)
             first.take(self._rounds)
             self._rounds += 1
-            if self._rounds < first.steps and (ending := self._limit()):
+            if (ending := self._limit()) and (ending == "time-limit" or self._rounds < first.steps):
                 return ending
             self._pauses.offer(self._snapshot)
+        self._base = np.zeros(len(self._beta))
         return None
 
     def _feed_back(self) -> Solutions:
         dual, tolerance, lowest, waited = self._dual, self._pieces.tolerance, np.inf, 0
-        self._beta = feasible(
-            dual, self._beta, np.zeros(len(self._beta))
-        )  # a ν task may have dropped too much
         while True:
             self._sweep()
             beta, gradient = self._beta, self._sums[dual.rows] + dual.linear
@@ -81,18 +79,12 @@ class Chunked:
             gap, objective = found.gaps.item(), found.objectives.item()
             lowest, waited = (objective, 0) if objective < lowest else (lowest, waited + 1)
             if ending := self._limit() or ("stalled" if gap < sure or waited > _PATIENCE else None):
-                solved = Solutions.at(dual, beta, self._sums, sure, ending)
-                return solved._replace(
-                    rounds=np.array([float(self._rounds)]), exact=np.array([not self._error])
-                )
-            chosen = fed_back(dual, beta, gradient, self._size)
-            self._progress = Progress(
-                self._progress.round, gap, objective, len(chosen), int((beta != 0).sum())
-            )
-            target, moved = max(0.8 * sure, _REDUCTION * gap), beta.copy()
-            moved[chosen] = self._pieces.improve(
-                self._worker, chosen, beta[chosen], gradient[chosen], target
-            )[0]
+                rounds, exact = np.array([float(self._rounds)]), np.array([not self._error])
+                return Solutions.at(dual, beta, self._sums, sure, ending)._replace(rounds=rounds, exact=exact)
+            chosen, support = fed_back(dual, beta, gradient, self._size), int(np.count_nonzero(beta))
+            self._progress = Progress(self._progress.round, gap, objective, len(chosen), support)
+            part, moved = (chosen, beta[chosen], gradient[chosen]), beta.copy()
+            moved[chosen] = self._pieces.improve(self._worker, *part, max(0.8 * sure, _REDUCTION * gap))[0]
             self._beta, self._rounds = moved, self._rounds + 1
 
     def _sweep(self) -> None:
@@ -113,6 +105,7 @@ class Chunked:
     def _as_it_stands(self, first: FirstPass, ending: Ending, all_sums: bool) -> Solutions:
         """The gap is that of the last solve's variables and of one chunk, unless all sums are wanted."""
         dual, (beta, coefficients, live, gradient) = self._dual, first.state
+        coefficients = coefficients / first.functions(self._rounds)
         known = live & (ending == "single-pass") & (self._resume is None or self._resume.rounds < first.steps)
         wanted = np.arange(len(beta)) if all_sums else np.union1d(first.members(0), np.flatnonzero(live))
         fresh, used = np.unique(dual.rows[wanted[~known[wanted]]]), coefficients.nonzero()[0]
@@ -136,7 +129,8 @@ class Chunked:
         return "round-limit" if self._rounds >= (self._worker.settings.max_rounds or np.inf) else None
 
     def _snapshot(self) -> Snapshot:
-        return Snapshot.at(self._dual.rows, self._beta.copy(), self._rounds)
+        """It has no sums. In the first pass, its `base` holds the coefficients that stand for β."""
+        return replace(Snapshot.at(self._dual.rows, self._beta.copy(), self._rounds), base=self._base.copy())
 
     @contextmanager
     def _attended(self) -> Iterator[None]:
