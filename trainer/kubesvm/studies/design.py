@@ -98,7 +98,7 @@ def design_study(job: SVMTrainingJob, options: Options, volumes: Mapping[str, Pa
 
 
 def _solver(solver: SolverSpec, **changes: object) -> SolverSpec:
-    return checked_options(SolverSpec, solver.model_dump() | changes, _FLAGS)
+    return checked_options(SolverSpec, dict(solver) | changes, _FLAGS)
 
 
 def _machine_cores() -> int:
