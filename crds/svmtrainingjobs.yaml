@@ -155,6 +155,10 @@ spec:
                     - one-class
                     - epsilon-svr
                     - nu-svr
+                    - ranking
+                    - transductive
+                    - structured
+                    - tree-committee
                     type: string
                   c:
                     default: 1.0
@@ -1567,6 +1571,9 @@ spec:
             type: object
             description: The training to be done.
             x-kubernetes-validations:
+            - message: only c-svc, nu-svc, one-class, epsilon-svr, nu-svr can be tuned or cross-validated
+              rule: '!has(self.tune) || (has(self.model) ? self.model.type : ''c-svc'') in [''c-svc'', ''nu-svc'',
+                ''one-class'', ''epsilon-svr'', ''nu-svr'']'
             - message: the algorithms linear and sgd train c-svc and epsilon-svr; leave the algorithm out for other
                 tasks
               rule: '!((has(self.solver) ? self.solver.algorithm : ''auto'') in [''linear'', ''sgd'']) || (has(self.model)

@@ -23,7 +23,7 @@ from kubesvm.job.rules import TRAINING_RULES
 from kubesvm.job.solver_spec import ChunksSpec, SgdSpec, SolverSpec
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.model.kernel import KernelType
-from kubesvm.model.task import TaskType
+from kubesvm.model.task import DUALS
 
 
 def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Plan:
@@ -81,7 +81,7 @@ def _model(
 ) -> ModelSpec:
     """As in svm-train, a number that the task and the kernel do not use is not checked."""
     word = ("linear" if flags.algorithm == "linear" else "rbf") if flags.kernel is None else flags.kernel
-    task, kernel = _named(flags.task, get_args(TaskType)), _named(word, get_args(KernelType))
+    task, kernel = _named(flags.task, DUALS), _named(word, get_args(KernelType))
     fixed = {name: own[0] for name, own in values.items() if len(own) == 1}
     of_kernel = {name: fixed.get(name) for name in OF_KERNEL.get(kernel, ())}
     fields: dict[str, object] = {

@@ -8,7 +8,7 @@ from kubesvm.job.report import MOST_FUNCTIONS, FunctionReport
 from kubesvm.learners.fitting import Fit
 from kubesvm.learners.functions import Figures
 from kubesvm.learners.questions import Questions, Truth
-from kubesvm.model.task import REGRESSORS, Task
+from kubesvm.model.task import DUALS, KINDS, REGRESSORS, Task
 from kubesvm.model.trained import Model
 
 _IMPLIED = {"c-svc": "nu", "epsilon-svr": "nu", "nu-svc": "c", "nu-svr": "epsilon"}
@@ -46,7 +46,7 @@ def model_figures(model: Model, task: Task) -> dict[str, Any]:
         "rho": -float(model.intercepts[0]) if len(model.intercepts) == 1 else None,
         "type": task.type,
         "c": task.c,
-        "nu": None if task.type in ("c-svc", "epsilon-svr") else task.nu,
+        "nu": task.nu if "nu" in KINDS[task.type].settings else None,
         "epsilon": task.epsilon if task.type == "epsilon-svr" else None,
         "classes": len(model.labels) or None,
         "multiclass": model.multiclass if len(model.labels) > 2 else None,
@@ -59,7 +59,7 @@ def model_figures(model: Model, task: Task) -> dict[str, Any]:
 
 def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
     """Return the report's fields that describe the model."""
-    figures, reports = fitted.figures, _function_reports(fitted, task, truth)
+    figures, reports = fitted.figures, _function_reports(fitted, task, truth) if task.type in DUALS else []
     return model_figures(fitted.model, task) | {
         "ending": fitted.ending,
         "approximate": fitted.approximate,
@@ -70,4 +70,5 @@ def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
         "rounds": fitted.rounds,
         "precision": "float64" if figures.exact.all() else "float32",
         "functions": reports,
+        **fitted.facts,
     }

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.devices import check_device
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.data.base import Part
@@ -57,7 +57,6 @@ class Problem(Outline):
     unscaled: Shard
     """What a search starts from. With no search, it is `shard`."""
     truth: Truth
-    groups: Indices | None
     test: Part | None
     serials: Vector | None = None
     """With a precomputed kernel, the feature that holds each row's kernel values."""
@@ -117,8 +116,7 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     return Problem(
         shard=shard,
         unscaled=unscaled if plan.tune else shard,
-        truth=truth,
-        groups=None if data.groups is None else whole(data.groups),
+        truth=replace(truth, groups=None if data.groups is None else whole(data.groups)),
         class_weights=class_weights,
         test=test,
         kernel=kernel,

@@ -5,7 +5,7 @@ import math
 from kubesvm.job.model_spec import AXES
 from kubesvm.job.section import Rule
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
-from kubesvm.model.task import MAX_CELLS, REGRESSION_METRICS, REGRESSORS
+from kubesvm.model.task import DUALS, MAX_CELLS, REGRESSION_METRICS, REGRESSORS
 from kubesvm.solver.settings import PRIMAL
 
 # The API server fills in a field's default only where its section is present.
@@ -14,11 +14,12 @@ _KERNEL = "(has(self.model) && has(self.model.kernel) ? self.model.kernel.type :
 _ALGORITHM = "(has(self.solver) ? self.solver.algorithm : 'auto')"
 _LOSS = "(has(self.model) ? self.model.loss : 'hinge')"
 _WITH_COST = ["c-svc", "epsilon-svr"]
+_TUNED: dict[str, tuple[str, ...]] = {task: OF_TASK[task] for task in DUALS}
 _SIZES = " * ".join(f"(has(self.tune.{name}) ? size(self.tune.{name}) : 1)" for name in AXES)
 
 
 def _axis_fits(name: str) -> Rule:
-    tasks, kernels = ([kind for kind in table if name in table[kind]] for table in (OF_TASK, OF_KERNEL))
+    tasks, kernels = ([kind for kind in table if name in table[kind]] for table in (_TUNED, OF_KERNEL))
     owner, kinds = ("task", tasks) if tasks else ("kernel", kernels)
     return Rule(
         f"{name} can be tuned only where the {owner} is {' or '.join(kinds)}",
@@ -36,6 +37,11 @@ SGD_ON_CPUS = Rule(
     lambda spec: spec.solver.algorithm != "sgd" or "cuda" not in spec.devices,
 )
 TRAINING_RULES = (
+    Rule(
+        f"only {', '.join(DUALS)} can be tuned or cross-validated",
+        f"!has(self.tune) || {_TASK} in {list(DUALS)}",
+        lambda spec: not spec.tune or spec.model.type in DUALS,
+    ),
     Rule(
         "the algorithms linear and sgd train c-svc and epsilon-svr; leave the algorithm out for other tasks",
         f"!({_ALGORITHM} in {list(PRIMAL)}) || {_TASK} in {_WITH_COST}",

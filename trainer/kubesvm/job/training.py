@@ -18,10 +18,10 @@ from kubesvm.job.testing import mark
 from kubesvm.job.trainer import Trainer
 from kubesvm.job.tuning import search_files, tune, validate
 from kubesvm.job.world import together
-from kubesvm.learners.fitting import Fit, fit
+from kubesvm.learners.catalogue import learner_of
+from kubesvm.learners.fitting import Fit
 from kubesvm.learners.forecast import long_run_warning
 from kubesvm.learners.grid import Cell
-from kubesvm.learners.questions import Questions
 from kubesvm.model.task import Task
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
@@ -113,9 +113,9 @@ class _Trainer(Trainer):
                 if problem.scaling:
                     workshop.restock(problem.shard)
             with together(comm):
-                Questions(task, problem.truth).check(task)
+                learner_of(task).check(task, problem.truth)
             predicts = comm.rank == 0 or bool(problem.test and len(problem.test.rows))
-            fitted = fit(task, kernel, problem.truth, workshop, predicts)
+            fitted = learner_of(task).fit(task, kernel, problem.truth, workshop, predicts)
         self._finish(fitted, lone=len(fitted.model.intercepts) == 1 and not task.probability and not tuning)
         return _Solved(fitted, task, tuning, resumed)
 

@@ -63,7 +63,7 @@ def tune(
 
 def _search(cells: list[Cell], plan: Plan, problem: Problem, display: Display) -> Search:
     assert plan.tune
-    folds = folds_of(problem.truth, problem.groups, plan.tune.folds, plan.solver.seed)
+    folds = folds_of(problem.truth, problem.truth.groups, plan.tune.folds, plan.solver.seed)
     search = Search(cells, folds, problem.truth, plan.tune.metric, plan.data.scale)
     if search.count < plan.tune.folds:
         display.warn("there are more folds than samples, so each sample is left out in turn")

@@ -1,8 +1,9 @@
 """Train a model: a problem for each of its functions, and five more each if it is to give probabilities."""
 
-from collections.abc import Generator, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -36,7 +37,9 @@ class Fit:
     support: Indices
     """The row that each of its vectors was."""
     figures: Figures
-    """In the order of the model's functions."""
+    """In the order of the model's functions, or one for a model that was learnt as a whole."""
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Fields of the report that only this kind of task has."""
 
     @property
     def ending(self) -> Ending:
@@ -68,6 +71,10 @@ class Fit:
     @property
     def rounds(self) -> int:
         return int(self.figures.rounds.sum())
+
+
+def check(task: Task, truth: Truth) -> None:
+    Questions(task, truth).check(task)
 
 
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:

@@ -14,7 +14,7 @@ from kubesvm.learners.fitting import fit
 from kubesvm.learners.folds import stratified_folds
 from kubesvm.learners.questions import Questions, Truth
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Task
+from kubesvm.model.task import DUALS, Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.settings import Settings
@@ -34,6 +34,7 @@ def long_run_warning(task: Task, kernel: Kernel, truth: Truth, workshop: Worksho
     solves = _ROWS_EACH * (_CALIBRATED if task.probability else 1)
     if (
         settings.algorithm != "auto"
+        or task.type not in DUALS
         or kernel.type in ("linear", "precomputed")
         or (settings.time_limit or math.inf) < LONG_SECONDS
         or solves * rows**2 * _DEAREST_SECONDS < LONG_SECONDS

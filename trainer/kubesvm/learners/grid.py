@@ -8,15 +8,9 @@ from typing import NamedTuple
 
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import MAX_CELLS, Task
+from kubesvm.model.task import KINDS, MAX_CELLS, Task
 
-OF_TASK = {
-    "c-svc": ("c",),
-    "nu-svc": ("nu",),
-    "one-class": ("nu",),
-    "epsilon-svr": ("c", "epsilon"),
-    "nu-svr": ("c", "nu"),
-}
+OF_TASK: dict[str, tuple[str, ...]] = {task: kind.settings for task, kind in KINDS.items()}
 OF_KERNEL = {"polynomial": ("gamma", "degree", "coef0"), "rbf": ("gamma",), "sigmoid": ("gamma", "coef0")}
 _GUIDE = {
     "c": [2.0**power for power in range(-5, 16, 2)],

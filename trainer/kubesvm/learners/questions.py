@@ -28,6 +28,8 @@ class Truth:
     labels: Vector = field(default_factory=lambda: np.empty(0))
     names: Sequence[str] = ()
     """What the user calls each class."""
+    groups: Indices | None = None
+    """Each row's query or sequence, if the data names them."""
 
 
 def check_classes(names: Sequence[str], count: int, source: str) -> None:

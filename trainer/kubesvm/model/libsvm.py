@@ -14,12 +14,12 @@ from kubesvm.data.svmlight import BLOCK, LineFault, Parser
 from kubesvm.data.writing import PIECE, format_features, format_number
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.model.task import CLASSIFIERS, MAX_CLASSES, Multiclass, TaskType
+from kubesvm.model.task import CLASSIFIERS, DUALS, MAX_CLASSES, Multiclass, TaskType
 from kubesvm.model.trained import Model, calibration_shape, layout_of
 
 T = TypeVar("T", str, int, float)
 
-_TASKS: dict[str, TaskType] = {task.replace("-", "_"): task for task in get_args(TaskType)}
+_TASKS: dict[str, TaskType] = {task.replace("-", "_"): task for task in DUALS}
 _PARAMETERS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),

@@ -1,16 +1,38 @@
 """What is to be learnt. Nothing numeric is imported, so the manifest can share it."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
-TaskType: TypeAlias = Literal["c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr"]
-"""In the order of LIBSVM's numbers."""
+DualType: TypeAlias = Literal["c-svc", "nu-svc", "one-class", "epsilon-svr", "nu-svr"]
+"""LIBSVM's, in the order of its numbers."""
+TaskType: TypeAlias = Literal[DualType, "ranking", "transductive", "structured", "tree-committee"]
 Multiclass: TypeAlias = Literal["pairs", "rest"]
 Loss: TypeAlias = Literal["hinge", "squared-hinge", "logistic", "squared"]
 """In regression, a hinge is the error beyond ε."""
 
-CLASSIFIERS: tuple[TaskType, ...] = ("c-svc", "nu-svc")
-REGRESSORS: tuple[TaskType, ...] = ("epsilon-svr", "nu-svr")
+
+class Kind(NamedTuple):
+    """What the interfaces need to know of a task."""
+
+    labels: Literal["classes", "amounts", "sides", "grades"]
+    settings: tuple[str, ...]
+    """The numbers of a `Task` that it uses, the main one first."""
+
+
+KINDS: dict[TaskType, Kind] = {
+    "c-svc": Kind("classes", ("c",)),
+    "nu-svc": Kind("classes", ("nu",)),
+    "one-class": Kind("sides", ("nu",)),
+    "epsilon-svr": Kind("amounts", ("c", "epsilon")),
+    "nu-svr": Kind("amounts", ("c", "nu")),
+    "ranking": Kind("grades", ("c",)),
+    "transductive": Kind("classes", ("c",)),
+    "structured": Kind("classes", ("c",)),
+    "tree-committee": Kind("classes", ()),
+}
+DUALS: tuple[TaskType, ...] = get_args(DualType)
+CLASSIFIERS = tuple(task for task, kind in KINDS.items() if kind.labels == "classes")
+REGRESSORS = tuple(task for task, kind in KINDS.items() if kind.labels == "amounts")
 MAX_CLASSES = 2000
 MAX_CELLS = 10_000
 """In the grid of a search."""
