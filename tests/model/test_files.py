@@ -132,7 +132,7 @@ def header(**changes):
 
 
 INCONSISTENT = [
-    ("header", header(version=3, task="new"), "format version 3; upgrade"),
+    ("header", header(version=4, task="new"), "format version 4; upgrade"),
     ("header", header(features=2), "vector_columns is out of range"),
     ("header", header(kernel={"type": "rbf", "gamma": float("nan")}), "header is not valid"),
     ("header", header(kernel={"type": "polynomial", "degree": -1}), "out of range"),

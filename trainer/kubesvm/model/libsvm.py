@@ -15,7 +15,7 @@ from kubesvm.data.writing import PIECE, format_features, format_number
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.model.task import CLASSIFIERS, DUALS, MAX_CLASSES, Multiclass, TaskType
-from kubesvm.model.trained import Model, calibration_shape, layout_of
+from kubesvm.model.trained import PARTS, Model, calibration_shape, layout_of
 
 T = TypeVar("T", str, int, float)
 
@@ -57,6 +57,9 @@ def check_libsvm_holds(labels: Vector, multiclass: Multiclass, schema: Schema, s
 
 def write_libsvm(model: Model, stream: BinaryIO) -> None:
     check_libsvm_holds(model.labels, model.multiclass, model.schema, model.scaling is not None)
+    for name in PARTS:
+        if getattr(model, name) is not None:
+            raise InputError(f"LIBSVM's model format has no {name}; give the model a name ending in .npz")
     kernel, classifies, keys = model.kernel, model.task in CLASSIFIERS, _calibration_keys(model.task)
     calibration = () if model.calibration is None else model.calibration.reshape(len(keys), -1)
     numbers: dict[str, Iterable[float]] = {

@@ -9,10 +9,14 @@ from scipy import sparse
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data.scaling import Scaling
 from kubesvm.data.schema import Schema
+from kubesvm.model.forest import Forest
 from kubesvm.model.kernel import Kernel
+from kubesvm.model.parts import Part
 from kubesvm.model.task import CLASSIFIERS, Multiclass, TaskType
 
 MARKS = 10
+PARTS: dict[str, type[Part]] = {"forest": Forest}
+"""Each is a field of `Model`. Its default of None also serves the models that were pickled without it."""
 
 
 class Terms(NamedTuple):
@@ -53,6 +57,8 @@ class Model:
     schema: Schema = field(default_factory=Schema)
     scaling: Scaling | None = None
     converged: bool = True
+    forest: Forest | None = None
+    """With one there are no vectors, and the functions' values are shares of its votes."""
 
     @property
     def by_pairs(self) -> bool:
