@@ -59,5 +59,11 @@ def label_words(frame: Frame, name: str) -> tuple[list[str], Indices]:
     return [word.lower() if word.lower() in TRUTHS else word for word in found], which
 
 
+def group_codes(frame: Frame, name: str, known: dict[str, int]) -> Vector:
+    """Number groups in the order in which they come. `known` gains the new ones."""
+    codes = code_words(*cells.words(frame, name), lambda word: known.setdefault(word, len(known)))
+    return required(frame, name, codes, "group")
+
+
 def code_words(found: list[str], which: Indices, code: Callable[[str], float]) -> Vector:
     return np.array([np.nan if word in cells.MISSING else code(word) for word in found], np.float64)[which]

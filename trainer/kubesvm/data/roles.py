@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from kubesvm.data.frame import LABEL_NAMES, Frame, folded
-from kubesvm.data.schema import Reading
+from kubesvm.data.schema import QID, Reading
 from kubesvm.errors import InputError
 
 _LISTED = 20
@@ -68,6 +68,8 @@ def training_roles(frame: Frame, reading: Reading) -> Roles:
     for name in reading.ignore:
         vector = [each for each in names.all if folded(each).startswith(f"{folded(name)}[")]
         aside.update(vector if vector and not names.get(name) else [names.find(name, "to ignore")])
+    if reading.grouped and not group and (qid := names.get(QID)) and qid not in aside:
+        aside.add(group := qid)
     label = label or names.usual_label(aside)
     if not label and reading.labels != "optional":
         if frame.apart is not None:

@@ -1,6 +1,6 @@
 """How a file's rows become samples and labels. Nothing numeric is imported, so the manifest can share it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Format: TypeAlias = Literal["auto", "libsvm", "csv", "tsv", "parquet", "numpy"]
@@ -8,6 +8,7 @@ Impute: TypeAlias = Literal["none", "mean", "median"]
 Scale: TypeAlias = Literal["none", "minmax", "standard"]
 Labels: TypeAlias = Literal["classes", "numbers", "optional"]
 """Classes may be words. Optional labels are numbers, and are all 1 in a table that names no label column."""
+QID = "qid"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Reading:
     group: str | None = None
     ignore: tuple[str, ...] = ()
     impute: Impute = "none"
+    grouped: bool = False
+    """Whether the task needs groups. If none are named they are the qid, where the data has one."""
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,5 @@ class Schema:
     """Where labels are words, each label is its word's place among these."""
     width: int | None = None
     """The number of features, if it is known. Data whose columns have no names is checked against it."""
+    group: str | None = field(default=None, repr=False)  # the repr is part of a stream's fingerprint
+    """The table's column that a task with groups took them from."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Vector
 from kubesvm.data import cells
-from kubesvm.data.coding import Rows, code_features, code_words, required
+from kubesvm.data.coding import Rows, code_features, group_codes, required
 from kubesvm.data.features import width_of
 from kubesvm.data.frame import Frame
 from kubesvm.data.roles import Names, Roles, training_roles
@@ -44,7 +44,7 @@ class Settler:
             block,
             self._labels(frame, roles.label) if roles.label else None,
             _weights(frame, roles.weight) if roles.weight else None,
-            self._group_codes(frame, roles.group) if roles.group else None,
+            group_codes(frame, roles.group, self._groups) if roles.group else None,
         )
 
     @property
@@ -65,7 +65,8 @@ class Settler:
         telling = self._named or columns != tuple(map(Column, numbered))
         label = roles.label if self._named or (roles.label or "").isdecimal() else None
         words = self._label.sorted()[0] if self._label.has_words else None
-        return Schema(1, columns if telling else None, label, words, width_of(columns)), columns
+        group = roles.group if self._reading.grouped else None
+        return Schema(1, columns if telling else None, label, words, width_of(columns), group), columns
 
     def recode(self, block: Array) -> None:
         for at, vocabulary in enumerate(self._vocabularies):
@@ -107,11 +108,6 @@ class Settler:
         return required(
             frame, name, cells.numbers(frame, name, "this task's labels must be numbers"), "label"
         )
-
-    def _group_codes(self, frame: Frame, name: str) -> Vector:
-        groups = self._groups
-        codes = code_words(*cells.words(frame, name), lambda word: groups.setdefault(word, len(groups)))
-        return required(frame, name, codes, "group")
 
 
 def _weights(frame: Frame, name: str) -> Vector:

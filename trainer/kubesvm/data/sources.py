@@ -9,7 +9,7 @@ from kubesvm.data.examples import Example
 from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
 from kubesvm.data.peers import ALONE
-from kubesvm.data.schema import Reading, Schema
+from kubesvm.data.schema import QID, Reading, Schema
 from kubesvm.data.svmlight import Dataset
 from kubesvm.data.text import Text
 from kubesvm.data.uri import EXAMPLES, redacted, scheme
@@ -21,10 +21,10 @@ _PLAIN = Reading()
 def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> closing[Source]:
     """Open training data, which settles a schema, or else test data, which is read by `schema`.
 
-    For test data only the format and the kind of labels count, and an example gives its held-out part.
+    For test data the names of columns do not count, and an example gives its held-out part.
     """
     if schema:
-        reading = Reading(reading.format, reading.labels)
+        reading = Reading(reading.format, reading.labels, grouped=reading.grouped)
     if scheme(location) == "example":
         if location not in EXAMPLES:
             raise InputError(f"{location}: the examples are {' and '.join(EXAMPLES)}")
@@ -33,10 +33,10 @@ def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None 
     parts = find_parts(location)
     kind = format_of(parts, reading.format)
     if kind == "libsvm":
-        grouped = reading.group == "qid"
+        grouped = reading.group == QID
         group = None if grouped else reading.group
         refuse_columns(location, reading.label, reading.weight, group, *reading.ignore)
-        return closing(Text(location, parts, schema, grouped))
+        return closing(Text(location, parts, schema, grouped, reading.grouped))
     from kubesvm.data.table import Table
 
     return closing(Table(location, parts, kind, reading, schema))

@@ -19,6 +19,7 @@ MAX_LINE = 2**26
 BLOCK = 2**18
 """The most text that is parsed at once, apart from the rest of its last line."""
 NOT_UTF8 = "this is not UTF-8 text. Save it as UTF-8, or if it is compressed name it .gz, .bz2 or .xz"
+NO_QID = -(2**63)
 _FIELD = re.compile(rb"[^ \t\n#]*")
 
 
@@ -49,12 +50,20 @@ class Parser:
 
     Training data settles `first_index`: 0 if it uses that index, and otherwise 1. Data for a model is read
     with the model's, so that its columns never depend on which indices it happens to use.
+
+    If `grouped`, a line must have a qid. With `qids` alone, one that has none is in the group `NO_QID`.
     """
 
     def __init__(
-        self, first_index: int | None, labelled: bool = True, grouped: bool = False, zeros: bool = False
+        self,
+        first_index: int | None,
+        labelled: bool = True,
+        grouped: bool = False,
+        zeros: bool = False,
+        qids: bool = False,
     ) -> None:
         self._first_index, self._labelled, self._grouped, self._zeros = first_index, labelled, grouped, zeros
+        self._keeps_qids = grouped or qids
         # Bytearrays grow in place, so the data is never held twice.
         self._labels, self._qids, self._ends, self._indices, self._values = (bytearray() for _ in range(5))
         self._low, self._high = scanner.MAX_INDEX, -1
@@ -69,6 +78,8 @@ class Parser:
         end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
         kinds = float, np.int64, np.int32, np.int32, float, np.int32
         labels, qids, ends, indices, values, doubts = arrays = [np.empty(end // 2, kind) for kind in kinds]
+        if self._keeps_qids:
+            qids[: text.count(b"\n")] = NO_QID
         rules = self._first_index or 0, self._labelled, self._grouped, self._zeros
         fault, at, lines, rows, count, doubted, low, high = scanner.scan(
             np.frombuffer(text, np.uint8, end), *rules, *arrays
@@ -83,7 +94,7 @@ class Parser:
             if replacements:
                 numbers[np.isnan(numbers)] = replacements
         self._labels += labels.data
-        self._qids += qids[: rows * self._grouped].data
+        self._qids += qids[: rows * self._keeps_qids].data
         self._ends += (ends[:rows] + np.int64(len(self._values) // 8)).data
         self._indices += indices[:count].data
         self._values += values.data
@@ -107,7 +118,7 @@ class Parser:
         samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=(len(ends), width))
         if not (self._zeros or samples.data.all()):  # a doubtful value has underflowed
             samples.eliminate_zeros()
-        groups = np.frombuffer(self._qids, np.int64) if self._grouped else None
+        groups = np.frombuffer(self._qids, np.int64) if self._keeps_qids else None
         return Dataset(samples, self.labels(), first_index, groups=groups)
 
 
@@ -115,6 +126,15 @@ def settled(extent: Indices, first_index: int | None) -> tuple[int, int]:
     """Return the first index, unless it is given, and the width of data that uses these indices."""
     first_index = int(extent.min(initial=1)) if first_index is None else first_index
     return first_index, int(extent.max(initial=first_index)) - first_index + 1
+
+
+def has_qids(name: str, some_have: bool, first_without: int | None) -> bool:
+    """Refuse data of which only a part has them. Samples count from 0."""
+    if some_have and first_without is not None:
+        raise InputError(
+            f"{name}: sample {first_without + 1:,} has no qid, but others have; give every line one"
+        )
+    return some_have
 
 
 def read_svmlight(stream: TextIO, name: str, first_index: int | None = None, first_line: int = 1) -> Dataset:

@@ -44,7 +44,7 @@ class Table(Source):
         self._coder: Settler | Applier | None = None
         names = {*filter(None, (reading.label, reading.weight, reading.group, *reading.ignore))}
         if schema:
-            self._coder = Applier(schema, reading.labels, None, needs_label=True)
+            self._coder = Applier(schema, reading, None, needs_label=True)
         expected = self._coder.names if self._coder else {name for name in names if not name.isdecimal()}
         self._frames = frames_of(parts, kind, expected)
         self._surveyed: list[Rows] = []

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -15,7 +15,7 @@ from kubesvm.data.blocks import block_text, own_ranges
 from kubesvm.data.content import Content, open_content
 from kubesvm.data.peers import Peers, blame, check_same, tell
 from kubesvm.data.schema import Schema
-from kubesvm.data.svmlight import LineFault, Parser
+from kubesvm.data.svmlight import NO_QID, LineFault, Parser, has_qids
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 
@@ -59,7 +59,12 @@ class _Glance:
 
 
 class Text(Source):
-    def __init__(self, location: str, parts: list[str], schema: Schema | None, grouped: bool) -> None:
+    """`grouped` and `qids` are as for a `Parser`."""
+
+    def __init__(
+        self, location: str, parts: list[str], schema: Schema | None, grouped: bool, qids: bool = False
+    ) -> None:
+        self._qids = qids
         self._name, self._parts, self._schema, self.grouped = redacted(location), parts, schema, grouped
         self._content: Content | None = None
 
@@ -83,8 +88,13 @@ class Text(Source):
         labels = np.empty(0)
         if self._schema and self._schema.words:
             labels = np.unique(np.concatenate(peers.gather(np.unique(parser.labels()))[0]))
-        rows = _row_numbers(blocks, peers.rank)
-        return numbered_part(parser.dataset(extent), rows, int(blocks["rows"].sum()), labels, self._schema)
+        rows, data = _row_numbers(blocks, peers.rank), parser.dataset(extent)
+        if self._qids:
+            lacking = data.groups == NO_QID
+            have, without = map(np.concatenate, peers.gather(rows[~lacking][:1], rows[lacking][:1]))
+            if not has_qids(self._name, len(have) > 0, min(without.tolist(), default=None)):
+                data = replace(data, groups=None)
+        return numbered_part(data, rows, int(blocks["rows"].sum()), labels, self._schema)
 
     def scan(
         self, parse: Parse, extent: Callable[[], Indices], shares: Vector, peers: Peers, threads: int = 1
@@ -110,7 +120,9 @@ class Text(Source):
             self._content = None
 
     def _parser(self) -> Parser:
-        return Parser(self._schema.first_index if self._schema else None, grouped=self.grouped)
+        return Parser(
+            self._schema.first_index if self._schema else None, grouped=self.grouped, qids=self._qids
+        )
 
     def _opened(self, location: str) -> Content:
         self._content = self._content or open_content(location)

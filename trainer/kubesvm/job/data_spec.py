@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from kubesvm.data import uri
 from kubesvm.data.schema import Format, Impute, Labels, Reading, Scale
 from kubesvm.job.section import Rule, Section
-from kubesvm.model.task import CLASSIFIERS, TaskType
+from kubesvm.model.task import CLASSIFIERS, KINDS, TaskType
 
 _CLAIM = f"pvc://{uri.CLAIM_NAME}(/|$)"
 _BUCKET = "(s3|gs)://[a-zA-Z0-9][-._a-zA-Z0-9]*(/[^?]*)?$"
@@ -89,6 +89,5 @@ class DataSpec(Section):
         labels: Labels = (
             "classes" if task in CLASSIFIERS else "optional" if task == "one-class" else "numbers"
         )
-        return Reading(
-            self.format, labels, self.label, self.weight, self.group, tuple(self.ignore), self.impute
-        )
+        columns = self.label, self.weight, self.group, tuple(self.ignore)
+        return Reading(self.format, labels, *columns, self.impute, KINDS[task].grouped)

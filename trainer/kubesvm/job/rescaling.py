@@ -67,7 +67,7 @@ def _parts(data: str) -> list[str]:
 
 def _batches(parts: list[str]) -> Iterator[tuple[Matrix, Vector | None]]:
     for part in parts:
-        yield from (batch for batch in text_batches(part, 0, zeros=True) if batch[0].shape[0])
+        yield from ((x.samples, x.labels) for x in text_batches(part, 0, zeros=True) if x.samples.shape[0])
 
 
 def _adopted(restored: Factors, own: Factors) -> Factors:

@@ -1,7 +1,7 @@
 """Predicting data a batch at a time, and counting what is right."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +11,7 @@ import numpy as np
 
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.backends.devices import check_device
-from kubesvm.data.batches import read_batches
+from kubesvm.data.batches import Batch, read_batches
 from kubesvm.data.destination import open_destination
 from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
@@ -29,7 +29,7 @@ from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor
 from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
-from kubesvm.model.task import CLASSIFIERS, REGRESSORS
+from kubesvm.model.task import CLASSIFIERS, KINDS, REGRESSORS
 from kubesvm.model.trained import Model
 from kubesvm.telemetry.display import Display
 
@@ -84,7 +84,7 @@ def model_file(location: str) -> str:
 
 
 def labels_kind(model: Model) -> Labels:
-    return "classes" if model.task in CLASSIFIERS else "numbers" if model.task in REGRESSORS else "optional"
+    return "classes" if model.task in CLASSIFIERS else "optional" if model.task == "one-class" else "numbers"
 
 
 def _probability_notes(model: Model, scoring: Scoring) -> list[str]:
@@ -125,13 +125,16 @@ def _writer_of(stream: BinaryIO) -> Callable[[bytes], object]:
     return (lambda text: stream.write(_CONTROLS.sub(b"?", text))) if stream.isatty() else stream.write
 
 
+def _batches(model: Model, scoring: Scoring) -> Iterator[Batch]:
+    kind, grouped = labels_kind(model), KINDS[model.task].grouped
+    return read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped)
+
+
 def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -> list[str]:
     classifies, regresses = model.task in CLASSIFIERS, model.task in REGRESSORS
     marker = Marker(model.task, model.labels, float(model.intercepts[0]) if regresses else 0.0)
     predictor, tally, may_warn = Predictor(model), marker.tally(np.empty(0), np.empty(0)), classifies
-    for batch in read_batches(
-        scoring.data, model.schema, scoring.format, labels_kind(model), scoring.id_column
-    ):
+    for batch in _batches(model, scoring):
         if may_warn and batch.labels is not None and not np.isin(batch.labels, model.labels).all():
             warn_of_unknown_labels(batch.labels, model.labels, batch.schema, display)
             may_warn = False

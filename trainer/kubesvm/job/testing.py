@@ -1,6 +1,7 @@
 """Marking a model on a job's test data."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -31,6 +32,21 @@ def warn_of_unknown_labels(labels: Vector, classes: Vector, schema: Schema, disp
         display.warn(
             f"the test data has the label {label_text(schema, unknown[0])}, but the model predicts {known}"
         )
+
+
+def with_whole_groups(test: Part, comm: Communicator) -> Part:
+    """Move rows so that each group is on one rank, in the data's order. Every rank must call this."""
+    data = test.data
+    if data.groups is None or comm.size == 1:
+        return test
+    homes = np.unique(comm.concatenate(np.unique(data.groups))).searchsorted(data.groups) % comm.size
+    leaving = np.argsort(homes, kind="stable")
+    route = Route.to_each(comm, homes[leaving])
+    rows = route.carry(test.rows[leaving])
+    order = np.argsort(rows)
+    labels, groups = (route.carry(values[leaving])[order] for values in (data.labels, data.groups))
+    samples = route.carry_matrix(data.samples[leaving])[order]
+    return replace(test, data=Dataset(samples, labels, data.first_index, groups=groups), rows=rows[order])
 
 
 def mark(

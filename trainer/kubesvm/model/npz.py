@@ -47,6 +47,7 @@ class _Header(_Stamp):
     label: str | None = None
     words: tuple[str, ...] | None = None
     width: int | None = Field(default=None, ge=1, lt=2**31)
+    group: str | None = None
     parts: tuple[str, ...] = ()
 
 

@@ -17,6 +17,8 @@ class Kind(NamedTuple):
     labels: Literal["classes", "amounts", "sides", "grades"]
     settings: tuple[str, ...]
     """The numbers of a `Task` that it uses, the main one first."""
+    grouped: bool = False
+    """Whether it learns from groups of rows, such as queries, and is marked by them."""
 
 
 KINDS: dict[TaskType, Kind] = {
@@ -25,9 +27,9 @@ KINDS: dict[TaskType, Kind] = {
     "one-class": Kind("sides", ("nu",)),
     "epsilon-svr": Kind("amounts", ("c", "epsilon")),
     "nu-svr": Kind("amounts", ("c", "nu")),
-    "ranking": Kind("grades", ("c",)),
+    "ranking": Kind("grades", ("c",), grouped=True),
     "transductive": Kind("classes", ("c",)),
-    "structured": Kind("classes", ("c",)),
+    "structured": Kind("classes", ("c",), grouped=True),
     "tree-committee": Kind("classes", ()),
 }
 DUALS: tuple[TaskType, ...] = get_args(DualType)
