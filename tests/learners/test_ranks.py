@@ -12,7 +12,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from kubesvm.backends.precomputed import Precomputed
+from kubesvm.job.checkpoints import resumed_fields
 from kubesvm.learners import fitting
+from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Paused
@@ -20,6 +22,7 @@ from kubesvm.solver.ledger import Keeping, Ledger
 from kubesvm.solver.settings import Chunks
 from kubesvm.telemetry.record import Telemetry
 from tests.learners.test_linear import LINEAR
+from tests.learners.test_transduction import transduce
 from tests.learners.training import RBF, TASKS, data, search, train, values, with_probability
 from tests.solver.ranks import on_ranks
 from tests.solver.reference import gram
@@ -64,7 +67,20 @@ def searched(classes, short_of_memory, comm):
     return found[2].by_fold
 
 
+def guessed(kernel, comm):
+    return transduce(kernel, comm=comm).guesses
+
+
+def estimated(comm):
+    return train(
+        Task(), *data(Task(), 200, classes=2), Kernel("polynomial", 0.2), comm=comm, tolerance=1e-7
+    ).suspects
+
+
 SCENARIOS = {
+    "transduction": partial(guessed, RBF),
+    "linear transduction": partial(guessed, LINEAR),
+    "xi-alpha": estimated,
     **{name: partial(fitted, task, False) for name, task in TASKS.items()},
     "pairs in turn": partial(fitted, TASKS["nu-svc"], True),
     "the rest": partial(fitted, Task(multiclass="rest"), False),
@@ -133,7 +149,7 @@ def test_ranks_take_problems_from_a_queue(results):
 
 def test_a_stopped_run_resumes_on_other_ranks_with_what_it_had_finished(results):
     ledger, *others = results["stopped"]
-    finished, comm = len(ledger.done), Communicator()
+    finished, comm = resumed_fields(ledger)["resumed_problems"], Communicator()
     solved, patched = slowed(comm, 0)
     with patched:
         model = train(Task(), *MANY, keeping=Keeping(ledger=ledger)).model

@@ -245,6 +245,14 @@ spec:
                     default: false
                     description: Make a model that also gives probabilities, from five more solves of each problem.
                     type: boolean
+                  positiveShare:
+                    exclusiveMaximum: true
+                    exclusiveMinimum: true
+                    type: number
+                    description: In transductive, the share of the unlabelled rows that get the higher label. By
+                      default, its share of the labelled rows.
+                    minimum: 0
+                    maximum: 1
                 type: object
                 description: What to train.
                 x-kubernetes-validations:
@@ -1589,6 +1597,11 @@ spec:
             - message: the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression
               rule: '(has(self.model) ? self.model.loss : ''hinge'') != ''logistic'' || (has(self.model) ? self.model.type
                 : ''c-svc'') == ''c-svc'''
+            - message: transductive gives no probabilities, since its own guesses would make them look too sure
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''transductive'' || !self.model.probability'
+            - message: a share of positives is for the type transductive
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') == ''transductive'' || !has(self.model) ||
+                !has(self.model.positiveShare)'
             - message: the algorithm sgd runs on CPUs; leave the device out, or choose another algorithm
               rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'' || !has(self.workers) || self.workers.all(pool,
                 pool.device != ''cuda'')'

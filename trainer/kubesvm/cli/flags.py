@@ -72,6 +72,12 @@ class TrainFlags:
         Option("--weight", metavar="LABEL=W", help="Multiply C by W for one class. Also written -wLABEL W."),
     ] = None
     balanced: Annotated[bool, Option("--balanced", help="Weigh classes so that all count equally.")] = False
+    positive_share: Annotated[
+        float | None,
+        Option(
+            metavar="SHARE", help="Of the unlabelled rows, in transductive. [default: as among the others]"
+        ),
+    ] = None
     multiclass: Annotated[
         Multiclass, Option(help="A function for each pair of classes, or for each against the rest.")
     ] = "pairs"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -35,9 +35,13 @@ Volumes = Annotated[
         help="The folder that stands for pvc://CLAIM. Give one for each claim.",
     ),
 ]
+ModelType = Annotated[
+    Literal["c-svc", "transductive", "epsilon-svr", "ranking"] | None,
+    typer.Option("--type", help="The task of a model whose file does not name it, such as SVMlight's."),
+]
 ModelFile = Annotated[
     str,
-    typer.Argument(metavar="MODEL", help="An .npz model, one in LIBSVM's format, or a job's output folder."),
+    typer.Argument(metavar="MODEL", help="An .npz model, LIBSVM's or SVMlight's, or a job's output folder."),
 ]
 S3Endpoint = Annotated[
     str | None, typer.Option("--s3-endpoint", metavar="URL", help="The server for s3://, if not Amazon's.")

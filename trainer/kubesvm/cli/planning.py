@@ -91,6 +91,7 @@ def _model(
         ),
         "multiclass": flags.multiclass,
         "loss": flags.loss,
+        "positive_share": flags.positive_share,
         "probability": bool(flags.probability),
         **{name: fixed.get(name) for name in OF_TASK.get(task, ())},
     }

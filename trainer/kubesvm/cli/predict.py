@@ -8,6 +8,7 @@ from kubesvm.cli.options import (
     Device,
     GcsEndpoint,
     ModelFile,
+    ModelType,
     Quiet,
     S3Endpoint,
     S3Region,
@@ -42,6 +43,7 @@ def predict(
     format: Annotated[
         Format, Option("--format", help="The format of DATA, if its name does not tell.")
     ] = "auto",
+    task: ModelType = None,
     volumes: Volumes = None,
     s3_endpoint: S3Endpoint = None,
     s3_region: S3Region = None,
@@ -78,6 +80,7 @@ def predict(
             threads,
             device,
             endpoints,
+            task,
         )
         lines = score(scoring, display.Quiet() if quiet else display.Lines())
         if lines and not quiet:

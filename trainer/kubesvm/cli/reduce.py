@@ -7,6 +7,7 @@ from typer import Argument, Option
 from kubesvm.cli.options import (
     GcsEndpoint,
     ModelFile,
+    ModelType,
     Quiet,
     S3Endpoint,
     S3Region,
@@ -52,6 +53,7 @@ def reduce(
         Format, Option("--format", help="The format of the data, if its name does not tell.")
     ] = "auto",
     seed: Annotated[int, Option("--seed", metavar="N", help="Seeds the choice of vectors.")] = 0,
+    task: ModelType = None,
     volumes: Volumes = None,
     s3_endpoint: S3Endpoint = None,
     s3_region: S3Region = None,
@@ -82,7 +84,7 @@ def reduce(
         chooses, scores = (location and locate(location, folders) for location in (data, test))
         place, shown = output_place(output, folders), display.Quiet() if quiet else display.Lines()
         order = Order(
-            locate(model, folders), place, target, chooses, scores, format, threads, seed, endpoints
+            locate(model, folders), place, target, chooses, scores, format, threads, seed, endpoints, task
         )
         report = reduce_file(order, shown)
         if report.shortfall:

@@ -19,7 +19,8 @@ from kubesvm.estimators.migration import migrated
 from kubesvm.estimators.parameters import has_hard_margin, kernel_of, settings_of, task_of
 from kubesvm.estimators.reducing import reduced_copy
 from kubesvm.estimators.training import shortfall, workshop_of
-from kubesvm.learners.fitting import fit
+from kubesvm.learners.catalogue import learner_of
+from kubesvm.learners.fitting import Fit
 from kubesvm.learners.forecast import long_run_warning
 from kubesvm.learners.questions import Truth
 from kubesvm.model.device import DeviceName
@@ -90,7 +91,7 @@ class BaseSVM(BaseModel):
         with workshop_of(samples, settings, self.verbose) as workshop:
             if warning := long_run_warning(task, kernel, truth, workshop):
                 warnings.warn(warning, UserWarning, stacklevel=2)
-            fitted = fit(task, kernel, truth, workshop)
+            fitted = learner_of(task).fit(task, kernel, truth, workshop)
 
         container = (
             sparse.csr_array if get_config().get("sparse_interface") == "sparray" else sparse.csr_matrix
@@ -98,6 +99,7 @@ class BaseSVM(BaseModel):
         self._model, self._container = fitted.model, container if sparse.issparse(samples) else None
         self._gamma = 0.0 if given else kernel.gamma
         self._derive()
+        self._keep(fitted)
         rounds = fitted.figures.rounds.astype(np.int32)
         self.n_iter_ = rounds if self._task in CLASSIFIERS else rounds.item()
         self.support_, self.objective_ = fitted.support.astype(np.int32), fitted.objective
@@ -168,6 +170,9 @@ class BaseSVM(BaseModel):
 
     def _truth(self, y: Any, weights: Vector) -> Truth:
         raise NotImplementedError
+
+    def _keep(self, fitted: Fit) -> None:
+        """Take from a fit what only some estimators offer."""
 
     def _samples(self, X: Any) -> Matrix:
         if not callable(self.kernel):

@@ -34,7 +34,7 @@ _PARAMETER_OF_FIELD = {
 def task_of(estimator: Any, kind: TaskType) -> Task:
     fields = {
         name.lower(): getattr(estimator, name)
-        for name in ("C", "nu", "epsilon", "multiclass")
+        for name in ("C", "nu", "epsilon", "multiclass", "positive_share")
         if hasattr(estimator, name)
     }
     if has_hard_margin(estimator) and kind != "nu-svr":

@@ -15,8 +15,10 @@ from kubesvm.estimators.classes import Classifying
 from kubesvm.estimators.kernel_svm import BaseSVM
 from kubesvm.estimators.parameters import flag
 from kubesvm.learners.calibration import probabilities
+from kubesvm.learners.fitting import Fit
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.verdicts import class_scores
+from kubesvm.learners.xi_alpha import Estimates, estimates_of
 from kubesvm.model.task import Multiclass
 from kubesvm.model.trained import Model
 
@@ -81,6 +83,19 @@ class BaseSVC(Classifying, BaseSVM):
     def probB_(self) -> Vector:
         """The offset of each function's sigmoid."""
         return self._sigmoids(1)
+
+    @property
+    def xi_alpha_(self) -> Estimates:
+        """Each function's estimated leave-one-out `error`, `precision` and `recall`.
+
+        The last two are those of the class for which the function is positive.
+        """
+        check_is_fitted(self)
+        suspects = getattr(self, "_suspects", np.empty(0))  # an older pickle has none
+        return estimates_of(suspects, len(self.intercept_), int(len(self.classes_) == 2))
+
+    def _keep(self, fitted: Fit) -> None:
+        self._suspects = fitted.suspects
 
     def _sigmoids(self, row: int) -> Vector:
         if not self.__sklearn_is_fitted__():

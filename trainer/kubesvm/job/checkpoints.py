@@ -13,6 +13,7 @@ from kubesvm.job.failure import Failure
 from kubesvm.job.plan import Plan
 from kubesvm.job.problem import Outline
 from kubesvm.job.report import counted
+from kubesvm.learners.xi_alpha import FIRST_KEY
 from kubesvm.solver.ledger import Ledger
 from kubesvm.telemetry.display import Display
 
@@ -73,7 +74,7 @@ def note_choice(ledger: Ledger, cell: int) -> None:
 
 
 def _finished(ledger: Ledger) -> int:
-    return len(ledger.done) - (_CHOICE in ledger.done)
+    return sum(name != _CHOICE and int(name.rpartition("/")[2]) < FIRST_KEY for name in ledger.done)
 
 
 class Checkpoints:

@@ -6,9 +6,11 @@ import numpy as np
 
 from kubesvm.data.labels import label_of, label_text
 from kubesvm.data.schema import Schema
+from kubesvm.data.unlabelled import WORD, has_label
 from kubesvm.errors import InputError
 from kubesvm.job.model_spec import ModelSpec
-from kubesvm.learners.questions import Truth, check_classes
+from kubesvm.learners.questions import UNLABELLED, Truth, check_classes, check_two_classes
+from kubesvm.telemetry.display import Display
 
 
 def classified(truth: Truth, schema: Schema, name: str) -> Truth:
@@ -18,6 +20,20 @@ def classified(truth: Truth, schema: Schema, name: str) -> Truth:
     order = np.array([1, 0]) if labels.tolist() == [-1, 1] else np.argsort(firsts)
     names = [label_text(schema, label) for label in labels[order]]
     return Truth(np.argsort(order)[classes].astype(np.float64), truth.weights, labels[order], names)
+
+
+def partly_classified(truth: Truth, schema: Schema, name: str, display: Display) -> Truth:
+    """As `classified`, for transduction."""
+    known, mark = has_label(truth.targets, schema), "0" if schema.words is None else repr(WORD)
+    check_two_classes([label_text(schema, label) for label in np.unique(truth.targets[known])], name, mark)
+    if known.all():
+        display.warn(f"{name} has no row with the label {mark}, so this is an ordinary c-svc")
+    labelled, targets = (
+        classified(Truth(truth.targets[known], truth.weights), schema, name),
+        truth.targets.copy(),
+    )
+    targets[known], targets[~known] = labelled.targets, UNLABELLED
+    return replace(labelled, targets=targets)
 
 
 def weighted(truth: Truth, spec: ModelSpec, schema: Schema, name: str) -> tuple[Truth, dict[float, float]]:

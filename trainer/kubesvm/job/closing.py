@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from kubesvm.job.report import ReductionReport, Report, Score, Tuning, counted
+from kubesvm.job.report import ReductionReport, Report, Score, Transduction, Tuning, counted
 from kubesvm.job.tables import aligned
 from kubesvm.job.wording import METRIC_NAMES, amount, measure, settings_text
 from kubesvm.model.task import CLASSIFIERS
@@ -30,6 +30,8 @@ def result_lines(report: Report, as_libsvm: bool = False) -> list[str]:
         *(_search_lines(report.tune) if report.tune else ()),
         headline(report),
         *(_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report),
+        *_estimate_lines(report),
+        *(_transduction_lines(report.transduction) if report.transduction else ()),
         *([*reduction_lines(report.reduction), ""] if report.reduction else ()),
         *(_test_lines(report.test) if report.test else ()),
     ]
@@ -116,6 +118,8 @@ def _libsvm_lines(report: Report) -> Iterator[str]:
     if report.laplace_scale is not None:
         yield "Prob. model for test data: target value = predicted value + z,"
         yield f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma= {report.laplace_scale:g}"
+    if report.transduction:
+        yield from _totals(report)
     for function in report.functions:
         implied = {"nu": function.nu, "C": function.c, "epsilon": function.epsilon}
         yield f"optimization finished, #iter = {function.rounds}"
@@ -124,6 +128,28 @@ def _libsvm_lines(report: Report) -> Iterator[str]:
         yield f"nSV = {function.support_vectors}, nBSV = {function.bounded_support_vectors}"
     if report.type in CLASSIFIERS:
         yield f"Total nSV = {report.support_vectors}"
+
+
+def _estimate_lines(report: Report) -> list[str]:
+    """LIBSVM's grid.py takes any line that has the word Cross for a score."""
+    title = "Leave-one-out estimates (xi-alpha)"
+    if own := report.xi_alpha:
+        return [f"{title}: error {own.error:.2%}, precision {own.precision:.2%}, recall {own.recall:.2%}"]
+    if errors := [function.xi_alpha.error for function in report.functions if function.xi_alpha]:
+        return [
+            f"{title}: error from {min(errors):.2%} to {max(errors):.2%} in {counted(len(errors), 'problem')}"
+        ]
+    return []
+
+
+def _transduction_lines(found: Transduction) -> list[str]:
+    if not found.unlabelled:
+        return []
+    return [
+        f"Labelled {found.positives:,} of {counted(found.unlabelled, 'unlabelled row')} positive "
+        f"({found.positives / found.unlabelled:.2%}), after switching {counted(found.switches, 'pair')} "
+        f"in {counted(found.solves, 'solve')}"
+    ]
 
 
 def _test_lines(score: Score) -> list[str]:

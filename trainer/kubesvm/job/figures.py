@@ -1,21 +1,31 @@
 """The report's account of a fitted model."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from kubesvm.job.report import MOST_FUNCTIONS, FunctionReport
+from kubesvm.job.report import MOST_FUNCTIONS, FunctionReport, XiAlpha
 from kubesvm.learners.fitting import Fit
 from kubesvm.learners.functions import Figures
 from kubesvm.learners.questions import Questions, Truth
+from kubesvm.learners.xi_alpha import estimates_of
 from kubesvm.model.task import DUALS, KINDS, REGRESSORS, Task
 from kubesvm.model.trained import Model
 
 _IMPLIED = {"c-svc": "nu", "epsilon-svr": "nu", "nu-svc": "c", "nu-svr": "epsilon"}
 
 
+def _estimates(fitted: Fit, side: int = 0) -> list[XiAlpha | None]:
+    table = np.array(estimates_of(fitted.suspects, len(fitted.figures.number), side)).T[:MOST_FUNCTIONS]
+    return [
+        None if math.isnan(error) else XiAlpha(error=error, precision=precision, recall=recall)
+        for error, precision, recall in table.tolist()
+    ]
+
+
 def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionReport]:
-    questions, reports = Questions(task, truth), []
+    questions, reports, estimates = Questions(task, truth), [], _estimates(fitted)
     weights = np.bincount(questions.classes, truth.weights) / np.bincount(questions.classes)
     for number, figures in enumerate(
         map(Figures._make, np.array(fitted.figures).T[:MOST_FUNCTIONS].tolist())
@@ -32,6 +42,7 @@ def _function_reports(fitted: Fit, task: Task, truth: Truth) -> list[FunctionRep
                 support_vectors=int(figures.support),
                 bounded_support_vectors=int(figures.bounded),
                 rounds=int(figures.rounds),
+                xi_alpha=estimates[number],
                 **({_IMPLIED[task.type]: float(figures.implied)} if implies else {}),
             )
         )
@@ -70,5 +81,6 @@ def figures_of(fitted: Fit, task: Task, truth: Truth) -> dict[str, Any]:
         "rounds": fitted.rounds,
         "precision": "float64" if figures.exact.all() else "float32",
         "functions": reports,
+        "xi_alpha": _estimates(fitted, int(truth.labels.argmax()))[0] if len(truth.labels) == 2 else None,
         **fitted.facts,
     }

@@ -14,11 +14,14 @@ from kubesvm.data.parts import find_parts
 from kubesvm.data.schema import Format
 from kubesvm.data.storage import check_not_input
 from kubesvm.data.stores import Endpoints, reading_from
+from kubesvm.data.unlabelled import has_label
 from kubesvm.data.uri import redacted
+from kubesvm.errors import InputError
 from kubesvm.job.comparison import account_of, stage_of
 from kubesvm.job.report import ReductionReport, Score, Stage
 from kubesvm.job.scoring import labels_kind, model_file
 from kubesvm.job.testing import warn_of_unknown_labels
+from kubesvm.job.unknown_task import NOTE
 from kubesvm.job.world import interruptibly
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.judging import Evidence
@@ -26,7 +29,7 @@ from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.reduction import reduce_model
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.files import check_format_holds, encode_model, load_model
-from kubesvm.model.task import CLASSIFIERS, Target
+from kubesvm.model.task import CLASSIFIERS, Target, TaskType
 from kubesvm.model.trained import Model
 from kubesvm.telemetry.display import Display
 
@@ -45,6 +48,8 @@ class Order:
     threads: int | None = None
     seed: int = 0
     endpoints: Endpoints = field(default_factory=Endpoints)
+    task: TaskType | None = None
+    """For a model whose file does not name it."""
 
 
 def reduce_file(order: Order, display: Display) -> ReductionReport:
@@ -53,7 +58,14 @@ def reduce_file(order: Order, display: Display) -> ReductionReport:
             location = model_file(order.model)
             parts = [part for data in (order.data, order.test) if data for part in find_parts(data)]
             check_not_input(order.output, [location, *parts])
-            model = load_model(location)
+            model = load_model(location, order.task)
+            if not model.task_known:
+                if order.data or order.test or order.target.max_loss is not None:
+                    raise InputError(
+                        f"{redacted(location)} is SVMlight's, and does not name the task that it is to be "
+                        "scored in; give --type c-svc, epsilon-svr or ranking"
+                    )
+                display.note(NOTE)
             check_format_holds(name, model.labels, model.multiclass, model.schema, model.scaling is not None)
             data = _read(order.data, model, order.format, display) if order.data else None
             test = _read(order.test, model, order.format, display) if order.test else data
@@ -81,6 +93,9 @@ def _read(location: str, model: Model, format: Format, display: Display) -> Evid
     samples = sparse.vstack(parts, format="csr") if sparse.issparse(parts[0]) else np.concatenate(parts)
     labelled = [batch.labels for batch in batches if batch.labels is not None]
     labels = np.concatenate(labelled) if labelled else None
+    if labels is not None and model.task == "transductive":
+        kept = np.flatnonzero(has_label(labels, batches[-1].schema))
+        samples, labels = (samples[kept], labels[kept]) if len(kept) else (samples, None)
     if labels is not None and model.task in CLASSIFIERS:
         warn_of_unknown_labels(labels, model.labels, batches[-1].schema, display)
     return Evidence(samples, labels, redacted(location))

@@ -1,5 +1,6 @@
 """The parts of the manifest that say what to train. Like the rest, they import nothing numeric."""
 
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, field_validator
@@ -76,6 +77,11 @@ class ModelSpec(Section):
         default=Task.probability,
         description="Make a model that also gives probabilities, from five more solves of each problem.",
     )
+    positive_share: Annotated[float, Field(gt=0, lt=1)] | None = Field(
+        default=None,
+        description="In transductive, the share of the unlabelled rows that get the higher label. "
+        "By default, its share of the labelled rows.",
+    )
 
     @field_validator("class_weights", mode="before")
     @classmethod
@@ -86,7 +92,8 @@ class ModelSpec(Section):
         return {str(key).lower() if isinstance(key, bool) else str(key): x for key, x in weights.items()}
 
     def task(self) -> Task:
-        return Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability, self.loss)
+        task = Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability, self.loss)
+        return replace(task, positive_share=self.positive_share)
 
 
 MODEL_RULES = (

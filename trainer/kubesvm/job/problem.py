@@ -17,11 +17,11 @@ from kubesvm.data.schema import Schema
 from kubesvm.data.sources import open_source
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
-from kubesvm.job.classes import classified, weighted
+from kubesvm.job.classes import classified, partly_classified, weighted
 from kubesvm.job.conference import conference
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import counted
-from kubesvm.job.testing import warn_of_unknown_labels
+from kubesvm.job.testing import labelled_part, warn_of_unknown_labels
 from kubesvm.job.world import together
 from kubesvm.learners.questions import Truth
 from kubesvm.model.files import check_format_holds
@@ -93,7 +93,9 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
 
     weights = np.ones(part.total_rows) if data.weights is None else whole(data.weights)
     truth, class_weights = Truth(whole(data.labels), weights), dict[float, float]()
-    if spec.type in CLASSIFIERS:
+    if spec.type == "transductive":
+        truth = partly_classified(truth, schema, name, display)
+    elif spec.type in CLASSIFIERS:
         truth, class_weights = weighted(classified(truth, schema, name), spec, schema, name)
     if plan.model_path:
         check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, plan.data.scale != "none")
@@ -101,7 +103,8 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     if plan.data.test:
         with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:
             test = source.read(shares, peers)
-        if spec.type not in REGRESSORS:
+        test = labelled_part(test, peers, display) if spec.type == "transductive" else test
+        if test and spec.type not in REGRESSORS:
             known = np.array([1.0, -1.0]) if spec.type == "one-class" else truth.labels
             seen = np.concatenate(peers.gather(np.unique(test.data.labels))[0])
             warn_of_unknown_labels(seen, known, test.schema, display)

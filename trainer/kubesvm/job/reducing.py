@@ -71,8 +71,11 @@ def reduce_trained(
 def _evidence(plan: Plan, problem: Problem, comm: Communicator) -> Evidence:
     """Bring training rows to rank 0, scaled."""
     truth, used = problem.truth, np.flatnonzero(problem.truth.weights)
-    rows = used[judged_rows(len(used), plan.solver.seed)]
-    labels = truth.labels[truth.targets[rows].astype(np.int64)] if len(truth.labels) else truth.targets[rows]
+    rows, labels = used[judged_rows(len(used), plan.solver.seed)], None
+    if plan.model.type != "transductive":  # whose few labels measure less than its own predictions do
+        labels = (
+            truth.labels[truth.targets[rows].astype(np.int64)] if len(truth.labels) else truth.targets[rows]
+        )
     if isinstance(problem.kernel, Precomputed):
         matrix = problem.kernel.matrix
         samples = matrix if len(rows) == len(matrix) else matrix[rows]

@@ -65,6 +65,24 @@ class Score(_Record):
         )
 
 
+class XiAlpha(_Record):
+    """Estimates of what leaving out each row in turn would show."""
+
+    error: float
+    precision: float
+    recall: float
+
+
+class Transduction(_Record):
+    unlabelled: int
+    positives: int
+    """Those of them that were given the higher label."""
+    positive_share: float
+    switches: int
+    """Pairs of guesses that were exchanged."""
+    solves: int
+
+
 class FunctionReport(_Record):
     """One solved problem."""
 
@@ -80,6 +98,8 @@ class FunctionReport(_Record):
     c: float | None = None
     epsilon: float | None = None
     """Of these three, the one that the solution implies: ν with C, C in ν-SVC, and ε in ν-SVR."""
+    xi_alpha: XiAlpha | None = None
+    """Precision and recall are those of the first of `classes`."""
 
 
 class CellReport(_Record):
@@ -204,6 +224,9 @@ class Report(_Record):
     rows: int
     features: int
     seconds: Seconds
+    xi_alpha: XiAlpha | None = None
+    """Only with two classes. Precision and recall are those of the higher label, as in `test`."""
+    transduction: Transduction | None = None
     test: Score | None = None
     tune: Tuning | None = None
     reduction: ReductionReport | None = None
@@ -217,7 +240,7 @@ class Report(_Record):
     @property
     def lone(self) -> bool:
         """Whether the whole run was one solve."""
-        return self.problems == 1 and not self.probability and not self.tune
+        return self.problems == 1 and not (self.probability or self.tune or self.transduction)
 
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"

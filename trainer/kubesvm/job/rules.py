@@ -67,6 +67,16 @@ TRAINING_RULES = (
         f"{_LOSS} != 'logistic' || {_TASK} == 'c-svc'",
         lambda spec: spec.model.loss != "logistic" or spec.model.type == "c-svc",
     ),
+    Rule(
+        "transductive gives no probabilities, since its own guesses would make them look too sure",
+        f"{_TASK} != 'transductive' || !self.model.probability",
+        lambda spec: spec.model.type != "transductive" or not spec.model.probability,
+    ),
+    Rule(
+        "a share of positives is for the type transductive",
+        f"{_TASK} == 'transductive' || !has(self.model) || !has(self.model.positiveShare)",
+        lambda spec: spec.model.type == "transductive" or spec.model.positive_share is None,
+    ),
     SGD_ON_CPUS,
     Rule(
         "the algorithm sgd needs a kernel with a formula; choose another algorithm for a precomputed one",

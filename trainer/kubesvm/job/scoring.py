@@ -18,18 +18,20 @@ from kubesvm.data.parts import find_parts
 from kubesvm.data.schema import Format, Labels
 from kubesvm.data.storage import check_not_input, reading, suffix
 from kubesvm.data.stores import Endpoints, find_object, is_object, reading_from
+from kubesvm.data.unlabelled import has_label
 from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.answers import Layout, Plain, answer
 from kubesvm.job.plan import MODEL
 from kubesvm.job.report import Score
 from kubesvm.job.testing import warn_of_unknown_labels
+from kubesvm.job.unknown_task import NOTE, Signs
 from kubesvm.job.world import interruptibly
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor
 from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
-from kubesvm.model.task import CLASSIFIERS, KINDS, REGRESSORS
+from kubesvm.model.task import CLASSIFIERS, KINDS, REGRESSORS, TaskType
 from kubesvm.model.trained import Model
 from kubesvm.telemetry.display import Display
 
@@ -51,6 +53,8 @@ class Scoring:
     threads: int | None = None
     device: DeviceName = "cpu"
     endpoints: Endpoints = field(default_factory=Endpoints)
+    task: TaskType | None = None
+    """For a model whose file does not name it."""
 
 
 def score(scoring: Scoring, display: Display) -> list[str]:
@@ -62,7 +66,9 @@ def score(scoring: Scoring, display: Display) -> list[str]:
             location = model_file(scoring.model)
             parts = find_parts(scoring.data)
             check_not_input(scoring.output, [location, *parts])
-            model = load_model(location)
+            model = load_model(location, scoring.task)
+            if not model.task_known:
+                display.note(NOTE)
             if not model.converged:
                 display.warn("the model had not converged when its training stopped")
             notes = _probability_notes(model, scoring)
@@ -134,9 +140,12 @@ def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -
     classifies, regresses = model.task in CLASSIFIERS, model.task in REGRESSORS
     marker = Marker(model.task, model.labels, float(model.intercepts[0]) if regresses else 0.0)
     predictor, tally, may_warn = Predictor(model), marker.tally(np.empty(0), np.empty(0)), classifies
+    signs = None if model.task_known else Signs(model)
     for batch in _batches(model, scoring):
-        if may_warn and batch.labels is not None and not np.isin(batch.labels, model.labels).all():
-            warn_of_unknown_labels(batch.labels, model.labels, batch.schema, display)
+        labels = np.empty(0) if batch.labels is None else batch.labels
+        scored = has_label(labels, batch.schema) | (model.task != "transductive")
+        if may_warn and not np.isin(labels[scored], model.labels).all():
+            warn_of_unknown_labels(labels[scored], model.labels, batch.schema, display)
             may_warn = False
         start = 0
         for values in predictor.batches(batch.samples, scoring.threads, scoring.device):
@@ -146,5 +155,8 @@ def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -
             )
             layout.write(answers)
             if batch.labels is not None:
-                tally += marker.tally(batch.labels[rows], answers.predicted)
-    return str(Score.of(int(tally[0]), marker.measures(tally))).splitlines() if tally[0] else []
+                tally += marker.tally(labels[rows][scored[rows]], answers.predicted[scored[rows]])
+                if signs:
+                    signs.add(labels[rows], answers.predicted)
+    lines = str(Score.of(int(tally[0]), marker.measures(tally))).splitlines() if tally[0] else []
+    return signs.lines(lines) if signs else lines

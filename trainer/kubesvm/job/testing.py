@@ -8,8 +8,10 @@ import numpy as np
 from kubesvm.arrays import Vector
 from kubesvm.data.base import Part
 from kubesvm.data.labels import label_text
+from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
+from kubesvm.data.unlabelled import has_label
 from kubesvm.job.report import Score
 from kubesvm.job.world import together
 from kubesvm.learners.evaluation import Marker
@@ -47,6 +49,16 @@ def with_whole_groups(test: Part, comm: Communicator) -> Part:
     labels, groups = (route.carry(values[leaving])[order] for values in (data.labels, data.groups))
     samples = route.carry_matrix(data.samples[leaving])[order]
     return replace(test, data=Dataset(samples, labels, data.first_index, groups=groups), rows=rows[order])
+
+
+def labelled_part(test: Part, peers: Peers, display: Display) -> Part | None:
+    """Return what a transductive model is scored on, if there is any. Every rank must call this."""
+    data, kept = test.data, np.flatnonzero(has_label(test.data.labels, test.schema))
+    if not np.concatenate(peers.gather(np.array([len(kept)]))[0]).any():
+        display.warn("every row of the test data is unlabelled, so the model is not scored")
+        return None
+    labelled = Dataset(data.samples[kept], data.labels[kept], data.first_index)
+    return replace(test, data=labelled, rows=test.rows[kept])
 
 
 def mark(

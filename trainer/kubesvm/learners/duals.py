@@ -60,7 +60,7 @@ def functions_of(
     task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions, stock: Stock
 ) -> Functions:
     (factors, intercepts, endings), caps, count = (
-        _lines(task, dual, solved),
+        lines_of(task, dual, solved),
         _caps(task, weights),
         dual.part_count,
     )
@@ -85,11 +85,11 @@ def functions_of(
 
 def values_of(task: Task, dual: Dual, solved: Solutions) -> Vector:
     """Return, at each row that the dual was posed on, the value of its function."""
-    (factors, intercepts, _), parts = _lines(task, dual, solved), dual.parts[: len(solved.sums)]
+    (factors, intercepts, _), parts = lines_of(task, dual, solved), dual.parts[: len(solved.sums)]
     return factors[parts] * solved.sums + intercepts[parts]
 
 
-def _lines(task: Task, dual: Dual, solved: Solutions) -> tuple[Vector, Vector, Indices]:
+def lines_of(task: Task, dual: Dual, solved: Solutions) -> tuple[Vector, Vector, Indices]:
     """Return each function's factor on the kernel sums, its intercept and its ending."""
     first, last, endings = solved.thresholds[:, 0], solved.thresholds[:, -1], solved.endings
     if task.type != "nu-svc":

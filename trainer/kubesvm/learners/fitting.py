@@ -15,6 +15,7 @@ from kubesvm.learners.duals import functions_of, pose, values_of
 from kubesvm.learners.folds import stratified_folds
 from kubesvm.learners.functions import Figures, Functions
 from kubesvm.learners.questions import Question, Questions, Truth
+from kubesvm.learners.xi_alpha import FIRST_KEY, squared_radius, suspects_of
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.linear import linear_model
 from kubesvm.model.task import CLASSIFIERS, Task
@@ -40,6 +41,10 @@ class Fit:
     """In the order of the model's functions, or one for a model that was learnt as a whole."""
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Fields of the report that only this kind of task has."""
+    suspects: Vector = field(default_factory=lambda: np.empty(0))
+    """What a classifier's ξα estimates are made from."""
+    guesses: Indices | None = None
+    """In transduction, each row's class, given or guessed."""
 
     @property
     def ending(self) -> Ending:
@@ -92,6 +97,9 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         dual, solved = pose(task, question.targets, weights, question.parts), None
         if number in keys or task.type == "one-class":
             solved = bench.solve(dual, key=number if number in keys else None)
+            if task.type in CLASSIFIERS and number in keys:
+                radius = squared_radius(kernel, worker.stock)
+                yield FIRST_KEY + number, suspects_of(task, question, dual, solved, radius)
             yield number, functions_of(task, question, weights, dual, solved, worker.stock).pack()
         if count + number not in keys:
             return
@@ -116,6 +124,8 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
     results = workshop.run("fit", batches, kernel, classes=questions.classes if questions.by_pairs else None)
     functions = Functions.joined([Functions.unpack(results[number]) for number in range(count)])
     fitted = assemble(task, kernel, truth, questions, functions, workshop.stock, vectors_wanted)
+    if suspects := [found for key, found in results.items() if key >= FIRST_KEY]:
+        fitted = replace(fitted, suspects=np.concatenate(suspects))
     if not task.probability:
         return fitted
     found = np.concatenate([results[count + x] for x in range(count)]).reshape(len(fitted.figures.number), -1)

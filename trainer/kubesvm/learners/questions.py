@@ -11,6 +11,8 @@ from kubesvm.errors import InputError
 from kubesvm.model.task import MAX_CLASSES, Task
 from kubesvm.model.trained import class_pairs
 
+UNLABELLED = -1.0
+"""In transduction, the target of a row whose class is not known."""
 _SMALL_CLASS = 96  # rows
 _RUN_ROWS, _LEAST_ROWS = 384, 6  # a class counts as at least so many, which limits a bundle's pairs
 
@@ -40,6 +42,21 @@ def check_classes(names: Sequence[str], count: int, source: str) -> None:
         raise InputError(
             f"{source} has {count:,} classes ({', '.join(names[:3])}, ...), and the limit is "
             f"{MAX_CLASSES:,}. If its labels are amounts, train a regression."
+        )
+
+
+def check_two_classes(names: Sequence[str], source: str, mark: str) -> None:
+    """`names` are the classes of the rows that do not have the label `mark`."""
+    if len(names) > 2:
+        raise InputError(
+            f"{source} has {len(names):,} classes ({', '.join(names[:3])}{', ...' * (len(names) > 3)}), and "
+            f"transduction takes two; the label {mark} marks an unlabelled row"
+        )
+    if len(names) < 2:
+        found = f"labelled rows of only one class ({names[0]})" if names else "no labelled row"
+        raise InputError(
+            f"{source} has {found}, and transduction needs some of each of two classes. The label {mark} "
+            "marks an unlabelled row, so give the classes other labels, such as 1 and -1"
         )
 
 

@@ -1,7 +1,11 @@
-"""Model files. The suffix decides the format: `.npz` is ours, and anything else is LIBSVM's."""
+"""Model files. The suffix decides the format: `.npz` is ours, and anything else is LIBSVM's.
+
+Text is read as SVMlight's where its first line says so.
+"""
 
 import io
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +17,8 @@ from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
 from kubesvm.model.libsvm import check_libsvm_holds, read_libsvm, write_libsvm
 from kubesvm.model.npz import read_npz, write_npz
-from kubesvm.model.task import REGRESSORS, Multiclass
+from kubesvm.model.svmlight import TITLE, read_svmlight_model
+from kubesvm.model.task import REGRESSORS, Multiclass, TaskType
 from kubesvm.model.trained import Model
 
 
@@ -36,17 +41,44 @@ def encode_model(model: Model, path: Path) -> bytes:
     return stream.getvalue()
 
 
-def load_model(location: str) -> Model:
+def load_model(location: str, task: TaskType | None = None) -> Model:
+    """`task` is for a file that does not name its own."""
     name = redacted(location)
     if _is_ours(location):
         with open_bytes(location) as stream:
             model = read_npz(io.BytesIO(stream.read()), name)
     else:
         with open_text(location) as text:
-            model = read_libsvm(text, name)
+            first = text.readline()
+            model = (
+                read_svmlight_model(text, name, first)
+                if TITLE.match(first)
+                else read_libsvm(text, name, [first])
+            )
     for fault in _faults(model):
         raise InputError(f"{name}: {fault}")
-    return model
+    return _as_task(model, task, name) if task else model
+
+
+def _as_task(model: Model, task: TaskType, name: str) -> Model:
+    if model.task_known:
+        if task != model.task:
+            raise InputError(f"{name} is a model of the type {model.task}, not {task}; leave the type out")
+        return model
+    model = replace(model, task=task, task_known=True)
+    if task in ("epsilon-svr", "ranking"):
+        return model
+    if task not in ("c-svc", "transductive"):
+        raise InputError(f"{name} is SVMlight's, so its type is c-svc, transductive, epsilon-svr or ranking")
+    negative = model.coefficients[0] < 0
+    order = np.argsort(negative, kind="stable")
+    return replace(
+        model,
+        vectors=model.vectors[order],
+        coefficients=model.coefficients[:, order],
+        labels=np.array([1.0, -1.0]),
+        counts=np.bincount(negative, minlength=2),
+    )
 
 
 def _faults(model: Model) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from itertools import chain
 from typing import BinaryIO, TextIO, TypeVar, cast, get_args
 
 import numpy as np
@@ -20,6 +21,8 @@ from kubesvm.model.trained import PARTS, Model, calibration_shape, layout_of
 T = TypeVar("T", str, int, float)
 
 _TASKS: dict[str, TaskType] = {task.replace("-", "_"): task for task in DUALS}
+_TRANSDUCTIVE = ["#", "transductive"]
+"""Follows SV in such a model, which is otherwise a c_svc. LIBSVM skips the rest of that line."""
 _PARAMETERS = {
     "linear": (),
     "polynomial": ("degree", "gamma", "coef0"),
@@ -72,8 +75,11 @@ def write_libsvm(model: Model, stream: BinaryIO) -> None:
         **({"nr_sv": model.counts} if classifies else {}),
     }
     header = [" ".join([key, *map(format_number, values)]) for key, values in numbers.items()]
-    task = model.task.replace("-", "_")
-    stream.write("\n".join([f"svm_type {task}", f"kernel_type {kernel.type}", *header, "SV\n"]).encode())
+    task, remark = (
+        ("c_svc", _TRANSDUCTIVE) if model.task == "transductive" else (model.task.replace("-", "_"), [])
+    )
+    header.append(" ".join(["SV", *remark]))
+    stream.write("\n".join([f"svm_type {task}", f"kernel_type {kernel.type}", *header, ""]).encode())
     if model.coefficients.size == 0:
         return
     first_index = 0 if kernel.type == "precomputed" else model.schema.first_index
@@ -86,13 +92,13 @@ def write_libsvm(model: Model, stream: BinaryIO) -> None:
 class _Header:
     """The lines before `SV`."""
 
-    def __init__(self, stream: TextIO, name: str) -> None:
+    def __init__(self, lines: Iterable[str], name: str) -> None:
         self._name = name
         self._lines: dict[str, tuple[int, list[str]]] = {}
-        for number, line in enumerate(stream, 1):
+        for number, line in enumerate(lines, 1):
             key, *words = line.split() or [""]
             if key == "SV" and line.endswith("\n"):
-                self.length = number
+                self.length, self.remark = number, words
                 return
             if key and key in self._lines:
                 raise InputError(f"{name}:{number}: {key} is in the header twice")
@@ -124,15 +130,18 @@ class _Header:
         return InputError(f"{self._name}:{self._lines[key][0]}: {key} {cause}")
 
 
-def _finite(word: str) -> float:
+def finite(word: str) -> float:
     if not math.isfinite(value := float(word)):
         raise ValueError(word)
     return value
 
 
-def read_libsvm(stream: TextIO, name: str) -> Model:
-    """LIBSVM matches features by their index, 0 included, so the model's columns count from 0."""
-    header = _Header(stream, name)
+def read_libsvm(stream: TextIO, name: str, read: Iterable[str] = ()) -> Model:
+    """LIBSVM matches features by their index, 0 included, so the model's columns count from 0.
+
+    `read` are the lines that have been taken from the stream already.
+    """
+    header = _Header(chain(read, stream), name)
     if not (task := _TASKS.get(header.value("svm_type", str))):
         raise header.fault("svm_type", f"should be one of {', '.join(_TASKS)}")
     classes = header.value("nr_class", int) if task in CLASSIFIERS else 0
@@ -143,24 +152,24 @@ def read_libsvm(stream: TextIO, name: str) -> Model:
     used = _PARAMETERS[kernel_type]
     kernel = Kernel(
         cast(KernelType, kernel_type),
-        header.value("gamma", _finite) if "gamma" in used else Kernel.gamma,
+        header.value("gamma", finite) if "gamma" in used else Kernel.gamma,
         header.value("degree", int) if "degree" in used else Kernel.degree,
-        header.value("coef0", _finite) if "coef0" in used else Kernel.coef0,
+        header.value("coef0", finite) if "coef0" in used else Kernel.coef0,
     )
     (rows, functions), total = layout_of(classes, "pairs"), header.value("total_sv", int)
-    labels = np.array(header.values("label", _finite, classes) if classes else [])
-    intercepts = -np.array(header.values("rho", _finite, functions))
+    labels = np.array(header.values("label", finite, classes) if classes else [])
+    intercepts = -np.array(header.values("rho", finite, functions))
     counts = header.values("nr_sv", int, classes) if classes else []
     if classes and (min(counts) < 0 or sum(counts) != total):
         raise header.fault("nr_sv", f"does not add up to {total}")
     calibration, keys, shape = None, _calibration_keys(task), calibration_shape(task, functions)
     if any(key in header for key in keys):
-        calibration = np.reshape([header.values(key, _finite, shape[-1]) for key in keys], shape)
+        calibration = np.reshape([header.values(key, finite, shape[-1]) for key in keys], shape)
     coefficients, vectors = _read_vectors(stream, rows, name, header.length + 1)
     if vectors.shape[0] != total:
         raise header.fault("total_sv", f"is {total}, but the file holds {vectors.shape[0]} support vectors")
     return Model(
-        task,
+        "transductive" if classes == 2 and header.remark == _TRANSDUCTIVE else task,
         kernel,
         vectors,
         coefficients,

@@ -51,6 +51,8 @@ class Task:
     loss: Loss = "hinge"
     bias: float | None = None
     """With a number, the intercept is the weight of a feature of that value, and is penalised as one."""
+    positive_share: float | None = None
+    """In transduction, the share of the unlabelled rows that get the higher label."""
 
 
 @dataclass(frozen=True)

@@ -57,6 +57,8 @@ class Model:
     schema: Schema = field(default_factory=Schema)
     scaling: Scaling | None = None
     converged: bool = True
+    task_known: bool = True
+    """SVMlight's files do not name theirs. Such a model is a regression until the user says otherwise."""
     forest: Forest | None = None
     """With one there are no vectors, and the functions' values are shares of its votes."""
 

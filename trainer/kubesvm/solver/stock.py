@@ -4,6 +4,7 @@ import threading
 from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from kubesvm.arrays import Indices, Matrix, Vector
 from kubesvm.backends.layout import DenseLayout, SparseLayout, arrange
@@ -35,6 +36,14 @@ class Stock:
                 samples, self._layouts[centred] = arrange(self.shard.samples, kernel, self.comm)
                 self._arranged[centred] = samples, Profile.of(samples, self.comm)
             return self._arranged[centred]
+
+    def largest_norm(self, kernel: Kernel) -> float:
+        """Return the largest ‖x‖², for a kernel other than RBF. All ranks call this."""
+        if self.comm.size == 1:
+            return self.arranged(kernel)[1].largest_norm
+        own = self.shard.samples  # arranged, they would be held twice
+        norms = own.power(2).sum(axis=1) if sparse.issparse(own) else np.einsum("ij,ij->i", own, own)
+        return float(self.comm.stack(np.array([np.asarray(norms).max(initial=0)])).max())
 
     def rows(self, kernel: Kernel, rows: Indices) -> Rows:
         """Return some rows' arranged samples, on every rank. All ranks call this."""
