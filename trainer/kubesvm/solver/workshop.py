@@ -106,11 +106,13 @@ class Workshop:
         kernel: Kernel,
         until: float = 1.0,
         classes: Indices | None = None,
+        jointly: bool = False,
     ) -> dict[int, Vector]:
         """Return every key's result, on every rank. `until` is how far the whole job will then be.
 
         `kernel` is like those of the batches. The time limit starts anew. Give each row's `classes` where the
         problems are their pairs, with that very kernel, and with rows that stand class by class.
+        `jointly`, all ranks do each batch together, on their CPUs and with the rows that they hold.
         """
         stage, settings, keeping = Stage(name, self._keeping, self._comm), self.settings, self._keeping
         lone = len(batches) == 1 and len(batches[0].keys) == 1 and (self._done, until) == (0, 1)
@@ -118,7 +120,7 @@ class Workshop:
         if not batches:
             self._done = until
             return stage.results
-        workers, stock, budget, open_device = self._staff(batches, kernel)
+        workers, stock, budget, open_device = self._joint_staff() if jointly else self._staff(batches, kernel)
         shelves = None
         if (
             classes is not None
@@ -190,6 +192,10 @@ class Workshop:
         affordable = int(budget.cache_bytes / (_LEAST_CACHE * 4 * rows**2)) if profile.dear else len(batches)
         workers = max(1, min(self.threads, _MOST_WORKERS, len(batches) // comm.size, affordable))
         return _Staff(workers, stock, budget, open_device)
+
+    def _joint_staff(self) -> _Staff:
+        budget = Budget.alone(bytes_of(self.stock.shard.samples), self.settings, self._comm)
+        return _Staff(1, self.stock, budget, open_cpu)
 
     def _linear_staff(self, batches: Sequence[Batch], kernel: Kernel) -> _Staff | None:
         """Weights are solved for by one rank's CPU. That is sooner done than a kernel is by all ranks."""
