@@ -148,7 +148,7 @@ spec:
                   type:
                     default: c-svc
                     description: 'The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount,
-                      and one-class finds outliers.'
+                      and one-class finds outliers. tree-committee classifies by the votes of trees.'
                     enum:
                     - c-svc
                     - nu-svc
@@ -228,8 +228,38 @@ spec:
                     - pairs
                     - rest
                     type: string
+                  trees:
+                    properties:
+                      members:
+                        default: 100
+                        description: The trees that vote.
+                        maximum: 100000
+                        minimum: 1
+                        type: integer
+                      maxDepth:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: The most splits from a root to a leaf. By default, any.
+                      leafSize:
+                        default: 1
+                        description: The fewest rows in a leaf.
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      splitFeatures:
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                        description: The features tried for a split. By default, the square root of those that vary.
+                      bootstrap:
+                        default: true
+                        description: Grow each tree on its own random sample of the rows.
+                        type: boolean
+                    type: object
+                    description: The members of a tree-committee.
                   classWeights:
-                    description: In c-svc, a factor on c for each label named.
+                    description: In c-svc and tree-committee, a factor on the weight of each label named.
                     maxProperties: 2000
                     type: object
                     additionalProperties:
@@ -238,7 +268,7 @@ spec:
                       minimum: 0
                   balanced:
                     default: false
-                    description: In c-svc, weigh classes so that each counts as much as any other.
+                    description: In c-svc and tree-committee, weigh classes so that all count equally.
                     type: boolean
                   probability:
                     default: false
@@ -255,9 +285,9 @@ spec:
                 type: object
                 description: What to train.
                 x-kubernetes-validations:
-                - message: classWeights and balanced are for c-svc
-                  rule: self.type == 'c-svc' || !(self.balanced || (has(self.classWeights) && size(self.classWeights)
-                    > 0))
+                - message: classWeights and balanced are for c-svc and tree-committee
+                  rule: self.type in ['c-svc', 'tree-committee'] || !(self.balanced || (has(self.classWeights) &&
+                    size(self.classWeights) > 0))
               tune:
                 properties:
                   folds:
@@ -1579,6 +1609,17 @@ spec:
             type: object
             description: The training to be done.
             x-kubernetes-validations:
+            - message: the settings of trees are for the type tree-committee
+              rule: '!has(self.model) || !has(self.model.trees) || (has(self.model) ? self.model.type : ''c-svc'')
+                == ''tree-committee'''
+            - message: tree-committee has its own algorithm, and no kernel values or support vectors; leave out
+                the algorithm, a precomputed kernel and reduce
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''tree-committee'' || ((has(self.solver)
+                ? self.solver.algorithm : ''auto'') == ''auto'' && (has(self.model) && has(self.model.kernel) ?
+                self.model.kernel.type : ''rbf'') != ''precomputed'' && !has(self.reduce))'
+            - message: tree-committee runs on CPUs; leave the device out
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''tree-committee'' || !has(self.workers)
+                || self.workers.all(pool, pool.device != ''cuda'')'
             - message: only c-svc, nu-svc, one-class, epsilon-svr, nu-svr can be tuned or cross-validated
               rule: '!has(self.tune) || (has(self.model) ? self.model.type : ''c-svc'') in [''c-svc'', ''nu-svc'',
                 ''one-class'', ''epsilon-svr'', ''nu-svr'']'

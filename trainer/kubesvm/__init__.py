@@ -11,12 +11,13 @@ if TYPE_CHECKING:
     from kubesvm.estimators.svc import SVC, NuSVC
     from kubesvm.estimators.svr import SVR, NuSVR
     from kubesvm.estimators.transductive import TransductiveSVC
+    from kubesvm.estimators.trees import TreeCommittee
 
 __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
-__all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor"]
+__all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "TreeCommittee"]
 __all__ += ["TransductiveSVC"]
 
-_FILES = ["svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd"]
+_FILES = ["svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd", "trees"]
 _FILES += ["transductive"]
 _MODULES = dict(zip(__all__, _FILES, strict=True))
 

@@ -22,18 +22,23 @@ def _fingerprint(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def compiled(function: F) -> F:
+def compiled(function: F, **options: bool) -> F:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk.
 
     numba notices a change only in the function's own file. The name that it caches under therefore carries a
     fingerprint of the whole folder, which is where the function's helpers must live.
     """
     function.__qualname__ += f"_{_fingerprint(Path(function.__code__.co_filename).parent):08x}"
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         dispatcher.enable_caching()
     COMPILED.append(dispatcher)
     return cast(F, dispatcher)
+
+
+def uncounted(function: F) -> F:
+    """As `compiled`, for one that makes no array. Neither it nor its helpers then count references."""
+    return compiled(function, _nrt=False)
 
 
 def compiled_signatures() -> int:

@@ -34,9 +34,12 @@ from kubesvm.learners.fitting import fit
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.sgd.learner import Learner
+from kubesvm.learners.trees import fitting as trees
+from kubesvm.learners.trees.plot import root_of
+from kubesvm.learners.trees.summed import bud_of, split_together
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Task
+from kubesvm.model.task import Task, Trees
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.selection import mark_best
@@ -69,6 +72,7 @@ def exercise() -> list[list[Any]]:
             _descend(samples[:90], own, Settings(sgd=Sgd(batch_size=size)))
     for samples in dense[:, :20], dense[:, :20].astype(np.float32), sparse[:, :200]:
         _train(100 * samples, 2, Task(), Kernel("linear"), Settings())
+    _grow(dense[:20, :4])
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
@@ -83,6 +87,16 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
     predictor = Predictor(fit(task, kernel, truth, workshop).model)
     for verdict in predictions, *([probabilities] if task.probability else []):
         predictor.apply(verdict, samples)
+
+
+def _grow(samples: Matrix) -> None:
+    """With the steps that only several ranks take."""
+    task, rows, comm = Task("tree-committee", trees=Trees(1)), len(samples), Communicator()
+    workshop = Workshop(equal_share(samples, comm), rows, Settings(), comm, Telemetry())
+    truth = Truth(np.arange(float(rows)) % 2, np.ones(rows), np.arange(2.0))
+    Predictor(trees.fit(task, Kernel("linear"), truth, workshop).model).apply(predictions, samples)
+    plot, masses = trees.plot_of(task.trees, truth, workshop)
+    split_together(plot, bud_of(b"", 0, root_of(0, False, np.arange(rows), masses), 2, comm), comm)
 
 
 def _descend(samples: Matrix, kernel: Kernel, settings: Settings) -> None:

@@ -15,9 +15,9 @@ from kubesvm.solver.settings import Algorithm, Chunks, Projection, Settings, Sha
 _DATA = "Training data: LIBSVM text, CSV, TSV, Parquet or NumPy, as a file, folder, glob or URL."
 _MODEL = (
     "A name ending in .npz gets our format, and any other LIBSVM's. "
-    "[default: DATA.model here, or DATA.npz with a table, scaling or --multiclass rest]"
+    "[default: DATA.model here, or DATA.npz with a table, scaling, trees or --multiclass rest]"
 )
-_TASKS = "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr."
+_TASKS = "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; tree-committee."
 _KERNELS = (
     "0 or linear, 1 or polynomial, 2 or rbf, 3 or sigmoid, 4 or precomputed. "
     "[default: rbf, or linear with --algorithm linear]"
@@ -143,6 +143,23 @@ class TrainFlags:
     ] = None
     sgd_landmarks: Annotated[
         int | None, Option("--landmarks", help="Rows that stand for the kernel in sgd. [default: 1000]")
+    ] = None
+    trees_members: Annotated[
+        int | None, Option("--trees", help="Members of a tree-committee. [default: 100]")
+    ] = None
+    trees_max_depth: Annotated[
+        int | None, Option("--max-depth", help="Most splits from a root to a leaf. [default: any]")
+    ] = None
+    trees_leaf_size: Annotated[
+        int | None, Option("--leaf-size", help="Fewest rows in a leaf. [default: 1]")
+    ] = None
+    trees_split_features: Annotated[
+        int | None,
+        Option("--split-features", help="Features tried for a split. [default: the root of their number]"),
+    ] = None
+    trees_bootstrap: Annotated[
+        bool | None,
+        Option("--bootstrap/--no-bootstrap", help="Sample the rows for each tree. [default: bootstrap]"),
     ] = None
     max_rounds: Annotated[int | None, Option(help="Stop after this many rounds.")] = None
     time_limit: Annotated[float | None, Option(help="Stop after this many seconds of training.")] = None

@@ -21,9 +21,10 @@ from kubesvm.job.model_spec import KernelSpec, ModelSpec, TuneSpec
 from kubesvm.job.plan import Plan
 from kubesvm.job.rules import TRAINING_RULES
 from kubesvm.job.solver_spec import ChunksSpec, SgdSpec, SolverSpec
+from kubesvm.job.trees_spec import TreesSpec
 from kubesvm.learners.grid import OF_KERNEL, OF_TASK
 from kubesvm.model.kernel import KernelType
-from kubesvm.model.task import DUALS
+from kubesvm.model.task import DUALS, KINDS, WEIGHTED
 
 
 def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Plan:
@@ -41,7 +42,7 @@ def plan_of(flags: TrainFlags, names: Names, warn: Callable[[str], None]) -> Pla
         data=_data(flags),
         model=model,
         solver=_solver(flags, names),
-        model_path=None if validates else _model_path(flags),
+        model_path=None if validates else _model_path(flags, KINDS[model.type].as_text),
         output=None,
         ranks=flags.ranks or 1,
         started=STARTED,
@@ -89,13 +90,14 @@ def _model(
         "kernel": checked_options(
             KernelSpec, of_kernel | {"type": kernel}, names | {"type": names["kernel"]}
         ),
+        "trees": _section(TreesSpec, "trees", flags, names),
         "multiclass": flags.multiclass,
         "loss": flags.loss,
         "positive_share": flags.positive_share,
         "probability": bool(flags.probability),
         **{name: fixed.get(name) for name in OF_TASK.get(task, ())},
     }
-    if task == "c-svc":
+    if task in WEIGHTED:
         fields |= {"class_weights": _weights(flags.weights or []), "balanced": flags.balanced}
     elif task in OF_TASK and (flags.weights or flags.balanced):
         warn(f"class weights have no effect on {task}, and are ignored")
@@ -123,16 +125,16 @@ def _weight(option: str) -> tuple[str, float]:
     raise InputError(f"-w/--weight: should be a label and a positive number, as in -w1 5, not {option!r}")
 
 
-def _model_path(flags: TrainFlags) -> Path:
+def _model_path(flags: TrainFlags, as_text: bool) -> Path:
     local = [location for location in (flags.data, flags.test) if location and not scheme(location)]
     inputs = [part for location in local for part in find_parts(location)]
-    return output_file(flags.model or _default_name(flags), *inputs)
+    return output_file(flags.model or _default_name(flags, as_text), *inputs)
 
 
-def _default_name(flags: TrainFlags) -> str:
+def _default_name(flags: TrainFlags, as_text: bool) -> str:
     parts = find_parts(flags.data)
     pairs = flags.multiclass == "pairs" and flags.algorithm != "sgd"
-    plain = flags.scale == "none" and pairs and format_of(parts, flags.format) == "libsvm"
+    plain = as_text and flags.scale == "none" and pairs and format_of(parts, flags.format) == "libsvm"
     place = redacted(flags.data)
     if parts != [flags.data]:  # the model of a folder or a pattern is named after the folder
         place = str(Path(re.sub(r"[^/]*[*?[].*", "", place)).resolve())

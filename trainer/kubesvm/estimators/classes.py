@@ -13,6 +13,7 @@ from kubesvm.estimators.inputs import targets
 from kubesvm.learners.prediction import unchanged
 from kubesvm.learners.questions import Truth, check_classes
 from kubesvm.learners.verdicts import winners
+from kubesvm.model.task import WEIGHTED
 
 
 def _distinct(labels: Array) -> Array:
@@ -54,6 +55,6 @@ class Classifying(ClassifierMixin):  # type: ignore[misc]
             self.class_weight_ = compute_class_weight(self.class_weight, classes=classes, y=y)
             if not (self.class_weight_ >= 0).all():
                 raise InputError("class_weight: should not be negative")
-            if self._task == "c-svc":
+            if self._task in WEIGHTED:
                 weights = weights * self.class_weight_[codes]
         return Truth(codes.astype(np.float64), weights, np.arange(len(classes), dtype=np.float64), names)

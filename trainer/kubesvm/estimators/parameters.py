@@ -84,7 +84,7 @@ def settings_with(estimator: Any, **fields: Any) -> Settings:
     seed = getattr(estimator, "random_state", None)
     return _checked(
         SolverSpec,
-        tolerance=estimator.tol,
+        tolerance=getattr(estimator, "tol", None),
         threads=estimator.threads,
         time_limit=estimator.time_limit,
         seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,

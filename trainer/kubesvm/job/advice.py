@@ -95,6 +95,9 @@ def _ending(report: Report, settings: Settings) -> Iterator[str]:
             "epoch-limit": "set solver.sgd.epochs (--epochs)",
             "round-limit": "raise solver.maxRounds (--max-rounds)",
         }.get(report.ending, "raise solver.tolerance (-e)")
+        if report.trees:
+            yield f"the committee has only {counted(report.trees, 'tree')} ({report.ending}); {remedy}"
+            return
         easier = [
             *(["data.scale (--scale)"] if report.kernel.type != "precomputed" else []),
             "a lower model.c (-c)" if "c" in OF_TASK[report.type] else "a higher model.nu (-n)",

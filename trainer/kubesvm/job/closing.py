@@ -1,7 +1,7 @@
 """The lines with which a run ends."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kubesvm.job.report import ReductionReport, Report, Score, Transduction, Tuning, counted
 from kubesvm.job.tables import aligned
@@ -12,6 +12,10 @@ _TOP_CELLS = 5
 
 
 def headline(report: Report) -> str:
+    if report.trees:
+        early = "" if report.converged else f", and stopped at the {report.ending.replace('-', ' ')}"
+        trees, ranks = counted(report.trees, "tree"), counted(len(report.ranks), "rank")
+        return f"Grew {trees} on {ranks}, in {report.seconds.train:.2f} s{early}"
     verb = "Converged" if report.converged else "Stopped"
     problems = f" in {report.problems:,} problems" if report.problems > 1 else ""
     verb = "Finished" if report.ending in ("epochs", "single-pass") else verb
@@ -29,7 +33,7 @@ def result_lines(report: Report, as_libsvm: bool = False) -> list[str]:
     return [
         *(_search_lines(report.tune) if report.tune else ()),
         headline(report),
-        *(_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report),
+        *_model_lines(report, as_libsvm),
         *_estimate_lines(report),
         *(_transduction_lines(report.transduction) if report.transduction else ()),
         *([*reduction_lines(report.reduction), ""] if report.reduction else ()),
@@ -90,6 +94,12 @@ def _search_lines(tuning: Tuning) -> list[str]:
         if cell.score is not None
     ]
     return [best_line(tuning), "", *aligned(rows), ""]
+
+
+def _model_lines(report: Report, as_libsvm: bool) -> Iterable[str]:
+    if report.trees:
+        return [f"Total leaves = {report.leaves}"]
+    return (_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report)
 
 
 def _descent_lines(report: Report) -> list[str]:

@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from kubesvm.job.section import Rule, Section
+from kubesvm.job.trees_spec import TreesSpec
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.model.task import MAX_CLASSES, Loss, Metric, Multiclass, Task, TaskType
+from kubesvm.model.task import MAX_CLASSES, WEIGHTED, Loss, Metric, Multiclass, Task, TaskType
 
 MAX_DEGREE = 1000
 MAX_FOLDS = 100_000
@@ -42,7 +43,7 @@ class ModelSpec(Section):
     type: TaskType = Field(
         default=Task.type,
         description="The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount, and "
-        "one-class finds outliers.",
+        "one-class finds outliers. tree-committee classifies by the votes of trees.",
     )
     c: _Positive = Field(
         default=Task.c, description="The cost of a margin violation, in c-svc and in regression."
@@ -65,13 +66,14 @@ class ModelSpec(Section):
         default=Task.multiclass,
         description="With three classes or more: a function for each pair, or for each against the rest.",
     )
+    trees: TreesSpec | None = Field(default=None, description="The members of a tree-committee.")
     class_weights: dict[str, _Positive] = Field(
         default_factory=dict,
         max_length=MAX_CLASSES,
-        description="In c-svc, a factor on c for each label named.",
+        description="In c-svc and tree-committee, a factor on the weight of each label named.",
     )
     balanced: bool = Field(
-        default=False, description="In c-svc, weigh classes so that each counts as much as any other."
+        default=False, description="In c-svc and tree-committee, weigh classes so that all count equally."
     )
     probability: bool = Field(
         default=Task.probability,
@@ -98,9 +100,10 @@ class ModelSpec(Section):
 
 MODEL_RULES = (
     Rule(
-        "classWeights and balanced are for c-svc",
-        "self.type == 'c-svc' || !(self.balanced || (has(self.classWeights) && size(self.classWeights) > 0))",
-        lambda model: model.type == "c-svc" or not (model.balanced or model.class_weights),
+        f"classWeights and balanced are for {' and '.join(WEIGHTED)}",
+        f"self.type in {list(WEIGHTED)} || "
+        "!(self.balanced || (has(self.classWeights) && size(self.classWeights) > 0))",
+        lambda model: model.type in WEIGHTED or not (model.balanced or model.class_weights),
     ),
 )
 

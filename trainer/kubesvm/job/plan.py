@@ -50,7 +50,8 @@ class Plan:
     """Set on rank 0 while it holds `output`."""
 
     def task(self) -> Task:
-        return replace(self.model.task(), bias=1.0 if self.solver.algorithm == "linear" else None)
+        task = replace(self.model.task(), bias=1.0 if self.solver.algorithm == "linear" else None)
+        return replace(task, trees=self.model.trees.trees()) if self.model.trees else task
 
     def settings(self, rank: int, ranks: int) -> Settings:
         """Return the solver's settings on one of so many ranks."""

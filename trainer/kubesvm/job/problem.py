@@ -98,7 +98,8 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
     elif spec.type in CLASSIFIERS:
         truth, class_weights = weighted(classified(truth, schema, name), spec, schema, name)
     if plan.model_path:
-        check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, plan.data.scale != "none")
+        scaled = plan.data.scale != "none"
+        check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, scaled, spec.type)
     test = None
     if plan.data.test:
         with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:

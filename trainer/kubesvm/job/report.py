@@ -206,6 +206,9 @@ class Report(_Record):
     loss: Loss | None = None
     cost: float | None = None
     """The mean loss of the last epoch's rows, each before its step. It is the `objective` too."""
+    trees: int | None = None
+    """The members of a committee, each of which is a round. Only its reports have this, and the next."""
+    leaves: int | None = None
     resumed_at_round: int | None = None
     resumed_problems: int | None = None
     algorithm: str
@@ -240,7 +243,7 @@ class Report(_Record):
     @property
     def lone(self) -> bool:
         """Whether the whole run was one solve."""
-        return self.problems == 1 and not (self.probability or self.tune or self.transduction)
+        return self.problems == 1 and not (self.probability or self.tune or self.transduction or self.trees)
 
     def encode(self) -> bytes:
         return self.model_dump_json(by_alias=True, exclude_none=True, indent=2).encode() + b"\n"

@@ -36,7 +36,35 @@ SGD_ON_CPUS = Rule(
     f"{_ALGORITHM} != 'sgd' || !has(self.workers) || self.workers.all(pool, pool.device != 'cuda')",
     lambda spec: spec.solver.algorithm != "sgd" or "cuda" not in spec.devices,
 )
+_TREES = "tree-committee"
+_TREE_RULES = (
+    Rule(
+        f"the settings of trees are for the type {_TREES}",
+        f"!has(self.model) || !has(self.model.trees) || {_TASK} == '{_TREES}'",
+        lambda spec: not spec.model.trees or spec.model.type == _TREES,
+    ),
+    Rule(
+        f"{_TREES} has its own algorithm, and no kernel values or support vectors; leave out the algorithm, "
+        "a precomputed kernel and reduce",
+        f"{_TASK} != '{_TREES}' || "
+        f"({_ALGORITHM} == 'auto' && {_KERNEL} != 'precomputed' && !has(self.reduce))",
+        lambda spec: (
+            spec.model.type != _TREES
+            or (
+                spec.solver.algorithm == "auto"
+                and spec.model.kernel.type != "precomputed"
+                and not spec.reduce
+            )
+        ),
+    ),
+    Rule(
+        f"{_TREES} runs on CPUs; leave the device out",
+        f"{_TASK} != '{_TREES}' || !has(self.workers) || self.workers.all(pool, pool.device != 'cuda')",
+        lambda spec: spec.model.type != _TREES or "cuda" not in spec.devices,
+    ),
+)
 TRAINING_RULES = (
+    *_TREE_RULES,
     Rule(
         f"only {', '.join(DUALS)} can be tuned or cross-validated",
         f"!has(self.tune) || {_TASK} in {list(DUALS)}",

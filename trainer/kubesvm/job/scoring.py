@@ -94,6 +94,8 @@ def labels_kind(model: Model) -> Labels:
 
 
 def _probability_notes(model: Model, scoring: Scoring) -> list[str]:
+    if model.forest:
+        return []
     if model.calibration is None:
         if scoring.probability:
             raise InputError(

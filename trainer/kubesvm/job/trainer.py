@@ -50,10 +50,10 @@ class Trainer:
             gather_rank_reports(telemetry, comm)
             return None
         encoded = encode_model(model, plan.model_path)
+        fields = {"algorithm": plan.solver.settings().chosen_algorithm} | fields
         report = Report(
             **fields,
             tolerance=plan.solver.tolerance,
-            algorithm=plan.solver.settings().chosen_algorithm,
             rows=outline.shape[0],
             features=outline.shape[1],
             ranks=gather_rank_reports(telemetry, comm),

@@ -116,7 +116,8 @@ class _Trainer(Trainer):
                 learner_of(task).check(task, problem.truth)
             predicts = comm.rank == 0 or bool(problem.test and len(problem.test.rows))
             fitted = learner_of(task).fit(task, kernel, problem.truth, workshop, predicts)
-        self._finish(fitted, lone=len(fitted.model.intercepts) == 1 and not task.probability and not tuning)
+        many = task.probability or tuning or fitted.model.forest
+        self._finish(fitted, lone=len(fitted.model.intercepts) == 1 and not many)
         return _Solved(fitted, task, tuning, resumed)
 
     def _finish(self, fitted: Fit, lone: bool) -> None:

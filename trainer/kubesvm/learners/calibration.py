@@ -36,6 +36,8 @@ def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices, c
 
 def probabilities(model: Model, values: Array) -> Array:
     """Return a column for each class. For one class, those are of lying inside and outside."""
+    if model.forest:
+        return values if len(model.labels) > 2 else (1 + values * [1, -1]) / 2
     assert model.calibration is not None
     if model.task == "one-class":
         inside = np.clip(model.calibration.searchsorted(values[:, 0], "right") / MARKS, 0.001, 0.999)

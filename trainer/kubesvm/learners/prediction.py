@@ -14,6 +14,7 @@ from kubesvm.backends.expansion import BATCH_BYTES, Expansion
 from kubesvm.backends.weighing import Weighing
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
+from kubesvm.learners.trees.voting import Voting
 from kubesvm.model.device import DeviceName
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
@@ -34,6 +35,11 @@ class Predictor:
     @cached_property
     def _weighing(self) -> Weighing:
         return Weighing(self.model)
+
+    @cached_property
+    def _voting(self) -> Voting:
+        assert self.model.forest
+        return Voting(self.model.forest, len(self.model.labels))
 
     def apply(
         self,
@@ -77,15 +83,16 @@ class Predictor:
         self, samples: Matrix, threads: int | None, device: DeviceName | Device, memory: int
     ) -> Iterator[Array]:
         model = self.model
-        if not (samples.shape[0] and len(self._terms.weights)):
+        if not (samples.shape[0] and (len(self._terms.weights) or model.forest)):
             yield np.tile(model.intercepts, (samples.shape[0], 1))
             return
         if model.kernel.type == "precomputed":
             yield self._looked_up(samples)
             return
         samples = model.scaling.apply(samples) if model.scaling else samples
-        if self._linear:
-            yield self._weighing.values(samples, threads or usable_threads(Communicator()))
+        if model.forest or self._linear:
+            judge = self._voting if model.forest else self._weighing
+            yield judge.values(samples, threads or usable_threads(Communicator()))
             return
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
         if expansion is None or expansion.width != width:

@@ -65,6 +65,10 @@ def reduce_model(
 
     A precomputed kernel needs `kernel_rows`: the samples that it was trained on, as it would predict them.
     """
+    if model.forest:
+        raise InputError(
+            "a tree-committee has no support vectors to reduce; train one with fewer or shallower trees"
+        )
     size, fewest = model.coefficients.shape[1], _fewest(len(model.labels), model.multiclass)
     wanted = target.count or math.floor((target.share or 1) * size + 1e-9)
     count = min(size, max(wanted, fewest))

@@ -18,7 +18,7 @@ from kubesvm.errors import InputError
 from kubesvm.model.libsvm import check_libsvm_holds, read_libsvm, write_libsvm
 from kubesvm.model.npz import read_npz, write_npz
 from kubesvm.model.svmlight import TITLE, read_svmlight_model
-from kubesvm.model.task import REGRESSORS, Multiclass, TaskType
+from kubesvm.model.task import KINDS, REGRESSORS, Multiclass, TaskType
 from kubesvm.model.trained import Model
 
 
@@ -27,10 +27,14 @@ def _is_ours(location: str | Path) -> bool:
 
 
 def check_format_holds(
-    path: Path, labels: Vector, multiclass: Multiclass, schema: Schema, scaled: bool
+    path: Path, labels: Vector, multiclass: Multiclass, schema: Schema, scaled: bool, task: TaskType = "c-svc"
 ) -> None:
     """Refuse, before training, a model that the format of `path` could not hold."""
     if not _is_ours(path):
+        if not KINDS[task].as_text:
+            raise InputError(
+                f"LIBSVM's model format cannot hold the type {task}; give the model a name ending in .npz"
+            )
         check_libsvm_holds(labels, multiclass, schema, scaled)
 
 

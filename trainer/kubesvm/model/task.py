@@ -19,10 +19,14 @@ class Kind(NamedTuple):
     """The numbers of a `Task` that it uses, the main one first."""
     grouped: bool = False
     """Whether it learns from groups of rows, such as queries, and is marked by them."""
+    weighted: bool = False
+    """Whether its classes can be given weights."""
+    as_text: bool = True
+    """Whether LIBSVM's text can hold its models, which are then made of support vectors."""
 
 
 KINDS: dict[TaskType, Kind] = {
-    "c-svc": Kind("classes", ("c",)),
+    "c-svc": Kind("classes", ("c",), weighted=True),
     "nu-svc": Kind("classes", ("nu",)),
     "one-class": Kind("sides", ("nu",)),
     "epsilon-svr": Kind("amounts", ("c", "epsilon")),
@@ -30,14 +34,25 @@ KINDS: dict[TaskType, Kind] = {
     "ranking": Kind("grades", ("c",), grouped=True),
     "transductive": Kind("classes", ("c",)),
     "structured": Kind("classes", ("c",), grouped=True),
-    "tree-committee": Kind("classes", ()),
+    "tree-committee": Kind("classes", (), weighted=True, as_text=False),
 }
 DUALS: tuple[TaskType, ...] = get_args(DualType)
 CLASSIFIERS = tuple(task for task, kind in KINDS.items() if kind.labels == "classes")
 REGRESSORS = tuple(task for task, kind in KINDS.items() if kind.labels == "amounts")
+WEIGHTED = tuple(task for task, kind in KINDS.items() if kind.weighted)
 MAX_CLASSES = 2000
 MAX_CELLS = 10_000
 """In the grid of a search."""
+
+
+@dataclass(frozen=True)
+class Trees:
+    members: int = 100
+    max_depth: int | None = None
+    leaf_size: int = 1
+    split_features: int | None = None
+    """By default, the square root of the number of features that vary."""
+    bootstrap: bool = True
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,7 @@ class Task:
     """With a number, the intercept is the weight of a feature of that value, and is penalised as one."""
     positive_share: float | None = None
     """In transduction, the share of the unlabelled rows that get the higher label."""
+    trees: Trees = Trees()
 
 
 @dataclass(frozen=True)

@@ -89,6 +89,11 @@ class Workshop:
         workshop.stock, workshop._deadline, telemetry.threads = stock, worker.deadline, threads
         return workshop
 
+    @property
+    def records(self) -> tuple[Keeping, Telemetry]:
+        """For a learner that poses no duals, and so divides its work itself."""
+        return self._keeping, self._telemetry
+
     def restock(self, shard: Shard) -> None:
         """Go on with other samples for the same rows."""
         self.stock = Stock(shard, len(self.stock.places), self._comm)

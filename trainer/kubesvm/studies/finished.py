@@ -71,6 +71,7 @@ def _problem(report: Report) -> dict[str, object]:
         "problems": report.problems,
         "multiclass": report.multiclass,
         "probability": report.probability,
+        "trees": report.trees,
         "tune": f"{tune.metric} on {tune.folds} folds" if tune else "none",
         **{name: axes.get(name, getattr(report, name)) for name in OF_TASK[report.type]},
         "kernel.type": kernel.type,

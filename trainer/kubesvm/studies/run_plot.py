@@ -37,6 +37,7 @@ def draw_run(report: Report, name: str) -> Figure:
     named = len(report.ranks) <= _MOST_NAMED_RANKS
     ranks_height = 1.2 + 0.28 * len(report.ranks) if named else 3.4
     state = f"a gap of {report.gap:.3g}" if report.cost is None else f"a running cost of {report.cost:.4g}"
+    state = f"{report.leaves:,} leaves" if report.trees else state
     title = f"{label(name, 80)}\n{label(headline(report), 96)}, with {state}"
     if report.history:
         figure = new_figure(1 + _CONVERGENCE_HEIGHT + ranks_height, title)

@@ -14,7 +14,10 @@ from kubesvm.learners.ranking.standing import Standing
 from kubesvm.learners.ranking.sweeps import subtract_partners
 from kubesvm.parallel.communicator import Communicator
 
-_MOST_FEATURES, _MOST_VALUES = 3000, 2**25  # of a Hessian that is formed; of a sparse query that is made dense
+_MOST_FEATURES, _MOST_VALUES = (
+    3000,
+    2**25,
+)  # of a Hessian that is formed; of a sparse query that is made dense
 _BLOCK_VALUES = 2**16
 _USUAL_STEPS, _MOST_STEPS = 300, 1000  # of conjugate gradients
 _REDUCTION = 0.1  # of their residual

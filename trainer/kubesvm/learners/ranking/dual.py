@@ -55,20 +55,28 @@ class Decomposition:
         chosen = self._choose(rng, settings.working_set or _ROWS)
         listed = np.empty((min(len(self._alphas), len(chosen) ** 2 // 2), 3), np.int64)
         listed = listed[: pairs.among(self._layout, self._alphas, self._scores, chosen, -self.gap, listed)]
-        samples, (numbers, upper, lower) = worker.stock.rows(self._kernel, self._rows[chosen]), listed.T.copy()
+        samples, (numbers, upper, lower) = (
+            worker.stock.rows(self._kernel, self._rows[chosen]),
+            listed.T.copy(),
+        )
         before, every, self.live = self._alphas[numbers], np.arange(len(chosen)), len(listed)
         worker.telemetry.lap("select")
         if comm.rank == 0:
             block = np.ascontiguousarray(gram_of(samples, self._kernel, worker.device)(every, every))
             worker.telemetry.kernel_evaluations += block.size
             worker.telemetry.lap("block")
-            target, steps = max(settings.tolerance / 2, _REDUCTION * self.gap), int(_WORK / (len(chosen) + 100))
+            target, steps = (
+                max(settings.tolerance / 2, _REDUCTION * self.gap),
+                int(_WORK / (len(chosen) + 100)),
+            )
             state = self._roots[chosen], self._alphas, self._scores[chosen]
             pairs.descend(block, listed, *state, target, steps, int(rng.integers(2**62)))
         comm.broadcast(after := self._alphas[numbers])
         self._alphas[numbers] = after
         worker.telemetry.lap("inner")
-        change = np.bincount(upper, after - before, len(chosen)) - np.bincount(lower, after - before, len(chosen))
+        change = np.bincount(upper, after - before, len(chosen)) - np.bincount(
+            lower, after - before, len(chosen)
+        )
         self._add(chosen, change, _ERROR * self.gap)
         if self._error > _MOST_ERROR * max(self.gap, settings.tolerance):
             self._refresh()
@@ -94,7 +102,9 @@ class Decomposition:
         self._beta[rows] += change
         self._scores, self._error = self._scores + sums, (self._error**2 + error**2) ** 0.5
         self._wishes, self._partners = np.full(len(sums), -np.inf), np.arange(len(sums))
-        total, self.bounded = pairs.scan(self._layout, self._alphas, self._scores, self._wishes, self._partners)
+        total, self.bounded = pairs.scan(
+            self._layout, self._alphas, self._scores, self._wishes, self._partners
+        )
         self.gap = max(0.0, float(self._wishes.max())) + 2 * self._error
         self.objective = float((self._beta * self._scores).sum()) / 2 - total
         self.support = int(np.count_nonzero(self._beta))

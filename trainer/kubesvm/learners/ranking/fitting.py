@@ -59,7 +59,9 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
             return bool(worker.stock.comm.total(np.array(own)))
 
         method: Method = (
-            Newton(task, queries, worker, interrupted) if linear else Decomposition(task, kernel, queries, worker)
+            Newton(task, queries, worker, interrupted)
+            if linear
+            else Decomposition(task, kernel, queries, worker)
         )
         # BLAS's idle threads would spin against the team's.
         with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):

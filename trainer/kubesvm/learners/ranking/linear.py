@@ -88,7 +88,10 @@ class Newton:
         """Return C times the loss, the same as it is smoothed, and the smoothing's part of the gap."""
         squares = standing.shortfall - inner(standing.pulls, standing.scores)
         beyond = standing.beyond - inner(standing.pushes, standing.scores)
-        own, width = np.array([standing.shortfall, max(0.0, squares), beyond, standing.beyond]), standing.width
+        own, width = (
+            np.array([standing.shortfall, max(0.0, squares), beyond, standing.beyond]),
+            standing.width,
+        )
         inside, squares, beyond, count = (self._cost * self._comm.total(own)).tolist()
         if width == math.inf:
             return squares, squares, 0.0

@@ -43,6 +43,8 @@ def _ndcg(gains: Vector, standing: Standing, cut_offs: tuple[int, ...]) -> list[
     earned = spread(np.add.reduceat(gains[order], ties[:-1]) / np.diff(ties), ties)
     discounts, means = 1 / np.log2(1 + positions), []
     for cut_off in cut_offs:
-        own, best = (np.add.reduceat(x * discounts * (positions <= cut_off), starts[:-1]) for x in (earned, gains))
+        own, best = (
+            np.add.reduceat(x * discounts * (positions <= cut_off), starts[:-1]) for x in (earned, gains)
+        )
         means.append(float((own[best > 0] / best[best > 0]).mean()))
     return means

@@ -17,7 +17,9 @@ def _wish(alpha: float, bound: float, shortfall: float) -> float:
 
 
 @compiled
-def scan(layout: Layout, alphas: Vector, scores: Vector, wishes: Vector, partners: Indices) -> tuple[float, int]:
+def scan(
+    layout: Layout, alphas: Vector, scores: Vector, wishes: Vector, partners: Indices
+) -> tuple[float, int]:
     """Raise each row's wish to that of its worst pair. Return Σα, and the number of variables at C."""
     firsts, below, offsets, roots = layout
     total, bounded = 0.0, 0
@@ -55,7 +57,14 @@ def among(layout: Layout, alphas: Vector, scores: Vector, rows: Indices, least: 
 
 @compiled
 def descend(
-    block: Array, listed: Array, roots: Vector, alphas: Vector, scores: Vector, target: float, steps: int, seed: int
+    block: Array,
+    listed: Array,
+    roots: Vector,
+    alphas: Vector,
+    scores: Vector,
+    target: float,
+    steps: int,
+    seed: int,
 ) -> None:
     """Optimise `listed` pairs one at a time, in random order. `block` is the kernel among their rows.
 

@@ -50,7 +50,11 @@ def survey(
     beyond. The sign is + where it is the upper row. `order` sorts each query by score, and `room` has three values a level.
     """
     tree, row_at, score, level, weight = (
-        pointer(room), pointer(order), pointer(scores), pointer(levels), pointer(weights)
+        pointer(room),
+        pointer(order),
+        pointer(scores),
+        pointer(levels),
+        pointer(weights),
     )
     degrees, pulls, pushes = pointer(out), pointer(out) + len(order), pointer(out) + 2 * len(order)
     shortfall = beyond = 0.0

@@ -1,0 +1,1 @@
+"""A committee of gain-ratio trees. docs/trees.md describes the method."""
