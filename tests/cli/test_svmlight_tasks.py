@@ -91,6 +91,13 @@ def test_a_slip_is_named(say, labels, options, message):
         say("train", "-s", "transductive", *options, "data")
 
 
+@pytest.mark.parametrize("mark", ["", "0"])
+def test_a_table_that_marks_rows_otherwise_is_told_how_to(say, mark):
+    Path("t.csv").write_text("x,label\n1,yes\n2,no\n" + f"3,{mark}\n" * 3)
+    with pytest.raises(Failure, match="with 'unlabelled' if they are words"):
+        say("train", "-s", "transductive", "t.csv")
+
+
 def test_nothing_to_guess_and_nothing_to_score_are_warnings(say):
     Path("data").write_text("1 1:1\n-1 1:2\n")
     Path("test").write_text("0 1:1\n")

@@ -3,7 +3,7 @@ import re
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kubesvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV
+from kubesvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV, TransductiveSVC
 from tests.estimators.problems import MANUAL
 
 EXCUSED = {
@@ -19,6 +19,7 @@ ESTIMATORS = [
     LinearSVC(),
     LinearSVR(),
     SVC(kernel="precomputed", multiclass="rest"),
+    TransductiveSVC(unlabelled=-7),
     SVMSearchCV(SVC(), {"C": [1, 2]}, cv=2),
 ]
 
@@ -27,6 +28,7 @@ def excuses(estimator):
     return dict.fromkeys(EXCUSED.get(type(estimator).__name__, ()), "see docs/python.md")
 
 
+@pytest.mark.filterwarnings("ignore:y has no label")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=excuses, xfail_strict=True)
 def test_scikit_learn_s_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips

@@ -10,7 +10,7 @@ from kubesvm.data.svmlight import Dataset, format_svmlight
 from kubesvm.job.scoring import Scoring, score
 from kubesvm.model.files import load_model
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import CLASSIFIERS, REGRESSORS, Task
+from kubesvm.model.task import DUALS, REGRESSORS, Task
 from kubesvm.telemetry.display import Display
 from tests.cli.conftest import _in_a_scratch_folder, heart, libsvm  # noqa: F401
 from tests.model.training import save, train
@@ -68,7 +68,7 @@ def test_one_class_probabilities_count_the_marks_below(shared, heart):  # noqa: 
 
 
 @pytest.mark.parametrize("kernel", ["linear", "polynomial", "rbf", "sigmoid", "precomputed"])
-@pytest.mark.parametrize("task", [*CLASSIFIERS, "one-class", *REGRESSORS])
+@pytest.mark.parametrize("task", DUALS)
 def test_svm_predict_agrees_on_our_models(libsvm, task, kernel):  # noqa: F811
     rng = np.random.default_rng(1)
     places = np.arange(120) % (4 if task == "c-svc" else 2)

@@ -17,7 +17,9 @@ _MODEL = (
     "A name ending in .npz gets our format, and any other LIBSVM's. "
     "[default: DATA.model here, or DATA.npz with a table, scaling, trees or --multiclass rest]"
 )
-_TASKS = "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; tree-committee."
+_TASKS = (
+    "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; transductive, tree-committee."
+)
 _KERNELS = (
     "0 or linear, 1 or polynomial, 2 or rbf, 3 or sigmoid, 4 or precomputed. "
     "[default: rbf, or linear with --algorithm linear]"

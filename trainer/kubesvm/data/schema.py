@@ -24,6 +24,8 @@ class Reading:
     impute: Impute = "none"
     grouped: bool = False
     """Whether the task needs groups. If none are named they are the qid, where the data has one."""
+    partly_labelled: bool = False
+    """Whether the task has a label that marks a row as unlabelled."""
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,12 @@ import numpy as np
 
 from kubesvm.arrays import Array, Vector
 from kubesvm.data import cells
-from kubesvm.data.coding import Rows, code_features, group_codes, required
+from kubesvm.data.coding import Rows, check_finite, code_features, group_codes, required
 from kubesvm.data.features import width_of
 from kubesvm.data.frame import Frame
 from kubesvm.data.roles import Names, Roles, training_roles
 from kubesvm.data.schema import Column, Reading, Schema
+from kubesvm.data.unlabelled import ADVICE
 from kubesvm.data.vocabulary import Vocabulary
 from kubesvm.errors import InputError
 
@@ -23,7 +24,7 @@ class Settler:
         self._first = training_roles(first, reading)
         self._header = Names(first).all
         self._vocabularies = [Vocabulary() for _ in self._first.features]
-        self._label = Vocabulary(is_label=True)
+        self._label = Vocabulary(is_label=True, advice=ADVICE if reading.partly_labelled else "correct it")
         self._groups: dict[str, int] = {}
         self._sums, self._counts = np.zeros((2, len(self._vocabularies)))
 
@@ -103,6 +104,8 @@ class Settler:
         return Roles([own[name] or name for name in first.features], *others)
 
     def _labels(self, frame: Frame, name: str) -> Vector:
+        if self._reading.partly_labelled:
+            return check_finite(frame, name, self._label.code(frame, name), "label", ADVICE)
         if self._reading.labels == "classes":
             return required(frame, name, self._label.code(frame, name), "label")
         return required(

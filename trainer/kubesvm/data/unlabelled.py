@@ -6,6 +6,7 @@ from kubesvm.arrays import Array, Vector
 from kubesvm.data.schema import Schema
 
 WORD = "unlabelled"
+ADVICE = f"mark an unlabelled row with 0 if the classes are numbers, and with {WORD!r} if they are words"
 
 
 def has_label(labels: Vector, schema: Schema) -> Array:

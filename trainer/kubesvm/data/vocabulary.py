@@ -21,9 +21,9 @@ _is_number = re.compile(cells.NUMBER_LIKE).match
 class Vocabulary:
     """The first frame with a value in the column settles it: text holds numbers if half of it looks so."""
 
-    def __init__(self, is_label: bool = False) -> None:
+    def __init__(self, is_label: bool = False, advice: str = FEATURE_ADVICE) -> None:
         self._is_label = is_label
-        self._advice = "correct it" if is_label else FEATURE_ADVICE
+        self._advice = advice
         self.has_words: bool | None = None
         self.codes: dict[str, int] = {}
         """In the order in which the words came."""

@@ -90,4 +90,6 @@ class DataSpec(Section):
             "classes" if task in CLASSIFIERS else "optional" if task == "one-class" else "numbers"
         )
         columns = self.label, self.weight, self.group, tuple(self.ignore)
-        return Reading(self.format, labels, *columns, self.impute, KINDS[task].grouped)
+        return Reading(
+            self.format, labels, *columns, self.impute, KINDS[task].grouped, task == "transductive"
+        )
