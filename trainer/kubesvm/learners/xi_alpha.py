@@ -57,8 +57,8 @@ def suspects_of(task: Task, question: Question, dual: Dual, solved: Solutions, r
         np.bincount(x, minlength=2 * count).reshape(-1, 2)
         for x in (sides[dual.lower < dual.upper], sides[support[signs * without <= 0]])
     )
-    table: Vector = np.concatenate([question.functions[:, None], rows, suspects], axis=1, dtype=np.float64)
-    return table[endings == 0].ravel()
+    table = np.concatenate([question.functions[:, None], rows, suspects], axis=1, dtype=np.float64)
+    return np.ravel(table[endings == 0])
 
 
 def estimates_of(suspects: Array, functions: int, side: int = 0) -> Estimates:
