@@ -116,7 +116,7 @@ class _Trainer(Trainer):
                 learner_of(task).check(task, problem.truth)
             predicts = comm.rank == 0 or bool(problem.test and len(problem.test.rows))
             fitted = learner_of(task).fit(task, kernel, problem.truth, workshop, predicts)
-        many = task.probability or tuning or fitted.model.forest
+        many = task.probability or tuning or fitted.model.forest or fitted.guesses is not None
         self._finish(fitted, lone=len(fitted.model.intercepts) == 1 and not many)
         return _Solved(fitted, task, tuning, resumed)
 
