@@ -4,7 +4,18 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from kubesvm import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, SVMSearchCV, TransductiveSVC
+from kubesvm import (
+    SVC,
+    SVR,
+    LinearSVC,
+    LinearSVR,
+    NuSVC,
+    NuSVR,
+    OneClassSVM,
+    StructuredSVM,
+    SVMSearchCV,
+    TransductiveSVC,
+)
 from tests.estimators.problems import MANUAL
 
 EXCUSED = {
@@ -19,6 +30,7 @@ ESTIMATORS = [
     OneClassSVM(),
     LinearSVC(),
     LinearSVR(),
+    StructuredSVM(),
     SVC(kernel="precomputed", multiclass="rest"),
     TransductiveSVC(unlabelled=-7),
     SVMSearchCV(SVC(), {"C": [1, 2]}, cv=2),

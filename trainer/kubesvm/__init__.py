@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from kubesvm.estimators.one_class import OneClassSVM
     from kubesvm.estimators.search import SVMSearchCV
     from kubesvm.estimators.sgd import SGDClassifier, SGDRegressor
+    from kubesvm.estimators.structured import StructuredSVM
     from kubesvm.estimators.svc import SVC, NuSVC
     from kubesvm.estimators.svr import SVR, NuSVR
     from kubesvm.estimators.transductive import TransductiveSVC
@@ -16,9 +17,10 @@ if TYPE_CHECKING:
 __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
 __all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "TreeCommittee"]
 __all__ += ["TransductiveSVC"]
+__all__ += ["StructuredSVM"]
 
 _FILES = ["svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd", "trees"]
-_FILES += ["transductive"]
+_FILES += ["transductive", "structured"]
 _MODULES = dict(zip(__all__, _FILES, strict=True))
 
 

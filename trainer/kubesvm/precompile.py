@@ -30,6 +30,7 @@ from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
 from kubesvm.learners.calibration import probabilities
+from kubesvm.learners.catalogue import learner_of
 from kubesvm.learners.fitting import fit
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.questions import Truth
@@ -73,6 +74,8 @@ def exercise() -> list[list[Any]]:
     for samples in dense[:, :20], dense[:, :20].astype(np.float32), sparse[:, :200]:
         _train(100 * samples, 2, Task(), Kernel("linear"), Settings())
     _grow(dense[:20, :4])
+    for samples in dense[:90, :20], sparse[:90]:
+        _tag(samples)
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
@@ -97,6 +100,15 @@ def _grow(samples: Matrix) -> None:
     Predictor(trees.fit(task, Kernel("linear"), truth, workshop).model).apply(predictions, samples)
     plot, masses = trees.plot_of(task.trees, truth, workshop)
     split_together(plot, bud_of(b"", 0, root_of(0, False, np.arange(rows), masses), 2, comm), comm)
+
+
+def _tag(samples: Matrix) -> None:
+    rows, comm = np.arange(samples.shape[0]), Communicator()
+    truth = Truth(rows % 3.0, np.ones(len(rows)), np.arange(3.0), groups=rows // 5)
+    workshop = Workshop(equal_share(samples, comm), len(rows), Settings(max_rounds=3), comm, Telemetry())
+    task = Task("structured", structure="sequence")
+    model = learner_of(task).fit(task, Kernel("linear"), truth, workshop).model
+    Predictor(model).of_groups(samples, truth.groups)
 
 
 def _descend(samples: Matrix, kernel: Kernel, settings: Settings) -> None:

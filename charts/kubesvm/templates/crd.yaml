@@ -149,7 +149,8 @@ spec:
                   type:
                     default: c-svc
                     description: 'The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount,
-                      and one-class finds outliers. tree-committee classifies by the votes of trees.'
+                      and one-class finds outliers. tree-committee classifies by the votes of trees. structured
+                      learns all classes at once, or the tags of sequences, and is linear.'
                     enum:
                     - c-svc
                     - nu-svc
@@ -259,6 +260,14 @@ spec:
                         type: boolean
                     type: object
                     description: The members of a tree-committee.
+                  structure:
+                    default: multiclass
+                    description: 'In structured: multiclass predicts a class for each row, and sequence tags the
+                      rows of a qid together.'
+                    enum:
+                    - multiclass
+                    - sequence
+                    type: string
                   classWeights:
                     description: In c-svc and tree-committee, a factor on the weight of each label named.
                     maxProperties: 2000
@@ -1663,6 +1672,17 @@ spec:
                 == ((has(self.model) ? self.model.type : ''c-svc'') in [''epsilon-svr'', ''nu-svr''])'
             - message: the algorithm sgd makes a model of the size that it is given; leave reduce out
               rule: '!has(self.reduce) || (has(self.solver) ? self.solver.algorithm : ''auto'') != ''sgd'''
+            - message: structured is linear; leave the kernel out
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''structured'' || !has(self.model.kernel)
+                || self.model.kernel.type == ''linear'''
+            - message: structured trains by cutting planes on CPUs; leave out the algorithm, the device, probability
+                and reduce
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''structured'' || ((has(self.solver) ? self.solver.algorithm
+                : ''auto'') == ''auto'' && !self.model.probability && !has(self.reduce) && (!has(self.workers) ||
+                self.workers.all(pool, pool.device != ''cuda'')))'
+            - message: the structure sequence needs the type structured
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') == ''structured'' || !has(self.model) || self.model.structure
+                == ''multiclass'''
             - message: c can be tuned only where the task is c-svc or epsilon-svr or nu-svr
               rule: '!has(self.tune) || !has(self.tune.c) || (has(self.model) ? self.model.type : ''c-svc'') in
                 [''c-svc'', ''epsilon-svr'', ''nu-svr'']'

@@ -9,7 +9,7 @@ from typer import Argument, Context, Option
 
 from kubesvm.cli.options import Device, Quiet, Ranks, Threads
 from kubesvm.data.schema import Format, Impute, Scale
-from kubesvm.model.task import Loss, Metric, Multiclass
+from kubesvm.model.task import BuiltIn, Loss, Metric, Multiclass
 from kubesvm.solver.settings import Algorithm, Chunks, Projection, Settings, Shares
 
 _DATA = "Training data: LIBSVM text, CSV, TSV, Parquet or NumPy, as a file, folder, glob or URL."
@@ -18,11 +18,12 @@ _MODEL = (
     "[default: DATA.model here, or DATA.npz with a table, scaling, trees or --multiclass rest]"
 )
 _TASKS = (
-    "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; transductive, tree-committee."
+    "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; "
+    "transductive, structured, tree-committee."
 )
 _KERNELS = (
     "0 or linear, 1 or polynomial, 2 or rbf, 3 or sigmoid, 4 or precomputed. "
-    "[default: rbf, or linear with --algorithm linear]"
+    "[default: rbf, or linear with --algorithm linear or -s structured]"
 )
 _FOLDS = "Cross-validate on so many folds. With this, train prints the score and writes no model."
 
@@ -83,6 +84,9 @@ class TrainFlags:
     multiclass: Annotated[
         Multiclass, Option(help="A function for each pair of classes, or for each against the rest.")
     ] = "pairs"
+    structure: Annotated[
+        BuiltIn, Option(help="With -s structured: a class for each row, or tags for the rows of each qid.")
+    ] = "multiclass"
     probability: Annotated[
         int, Option("-b", "--probability", min=0, max=1, metavar="0|1", help="Also learn probabilities.")
     ] = 0

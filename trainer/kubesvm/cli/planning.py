@@ -81,7 +81,8 @@ def _model(
     flags: TrainFlags, values: dict[str, list[float]], names: Names, warn: Callable[[str], None]
 ) -> ModelSpec:
     """As in svm-train, a number that the task and the kernel do not use is not checked."""
-    word = ("linear" if flags.algorithm == "linear" else "rbf") if flags.kernel is None else flags.kernel
+    linear = flags.algorithm == "linear" or flags.task == "structured"
+    word = ("linear" if linear else "rbf") if flags.kernel is None else flags.kernel
     task, kernel = _named(flags.task, DUALS), _named(word, get_args(KernelType))
     fixed = {name: own[0] for name, own in values.items() if len(own) == 1}
     of_kernel = {name: fixed.get(name) for name in OF_KERNEL.get(kernel, ())}
@@ -94,6 +95,7 @@ def _model(
         "multiclass": flags.multiclass,
         "loss": flags.loss,
         "positive_share": flags.positive_share,
+        "structure": flags.structure,
         "probability": bool(flags.probability),
         **{name: fixed.get(name) for name in OF_TASK.get(task, ())},
     }

@@ -19,7 +19,7 @@ from kubesvm.estimators.classes import Classifying
 from kubesvm.estimators.inputs import sample_weights
 from kubesvm.estimators.parameters import flag, has_hard_margin, settings_with, task_of
 from kubesvm.estimators.training import shortfall, workshop_of
-from kubesvm.learners.fitting import fit
+from kubesvm.learners.catalogue import learner_of
 from kubesvm.learners.questions import Truth
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Loss, Task
@@ -69,10 +69,11 @@ class BaseLinear(BaseModel):
         samples = self._checked(X, reset=True)
         truth = self._truth(y, sample_weights(sample_weight, samples.shape[0]))
         with workshop_of(samples, settings, bool(self.verbose)) as workshop:
-            fitted = fit(task, Kernel("linear"), truth, workshop)
+            fitted = learner_of(task).fit(task, Kernel("linear"), truth, workshop)
         self._model = fitted.model
         self._derive()
-        self.n_iter_, self.objective_ = int(fitted.figures.rounds.max()), fitted.objective
+        self.n_iter_ = int(fitted.figures.rounds.max())
+        self.objective_ = -fitted.facts["lower_bound"] if task.type == "structured" else fitted.objective
         if message := shortfall(fitted, self.max_iter, has_hard_margin(self)):
             if fitted.ending == "round-limit":  # users filter warnings by scikit-learn's words
                 message = f"Liblinear failed to converge, increase the number of iterations. {message}"
@@ -129,15 +130,16 @@ class LinearSVC(Classifying, BaseLinear):
         if isinstance(self.class_weight, str):
             totals = np.bincount(codes, weights)
             self.class_weight_ = totals.mean() / np.where(totals, totals, 1)
-        if len(self.classes_) == 2:
+        if len(self.classes_) == 2 or self.multi_class != "ovr":
             return replace(truth, weights=weights * self.class_weight_[codes])
         return replace(truth, weights=weights, emphasis=self.class_weight_[codes])
 
     def _posed(self) -> Task:
-        for name, value in ("penalty", "l2"), ("multi_class", "ovr"):
-            if getattr(self, name) != value:
-                raise InputError(f"{name}: kubesvm has only {value!r}, not {getattr(self, name)!r}")
-        return super()._posed()
+        if self.penalty != "l2":
+            raise InputError(f"penalty: kubesvm has only 'l2', not {self.penalty!r}")
+        if self.multi_class not in ("ovr", "crammer_singer"):
+            raise InputError(f"multi_class: should be 'ovr' or 'crammer_singer', not {self.multi_class!r}")
+        return replace(super()._posed(), type="c-svc" if self.multi_class == "ovr" else "structured")
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -10,6 +10,7 @@ from kubesvm.model.task import NO_MARGIN
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import equal_share
 from kubesvm.solver.settings import Settings
+from kubesvm.solver.solution import Ending
 from kubesvm.solver.workshop import Workshop
 from kubesvm.telemetry.display import Display, Lines
 from kubesvm.telemetry.record import Telemetry
@@ -31,8 +32,12 @@ def shortfall(fitted: Fit, max_iter: int, hard_margin: bool) -> str | None:
         return None
     if fitted.ending == "no-margin":
         return f"In NuSVC, {NO_MARGIN.format(nu='nu', tolerance='tol')}."
-    cause = f"max_iter={max_iter}" if fitted.ending == "round-limit" and max_iter != -1 else fitted.ending
+    return ended_early(fitted.ending, fitted.gap, max_iter)
+
+
+def ended_early(ending: Ending, gap: float, max_iter: int) -> str:
+    cause = f"max_iter={max_iter}" if ending == "round-limit" and max_iter != -1 else ending
     return (
         f"Solver terminated early ({cause}).  Consider pre-processing your data with StandardScaler or "
-        f"MinMaxScaler. Its gap is {fitted.gap:.3g}."
+        f"MinMaxScaler. Its gap is {gap:.3g}."
     )

@@ -99,6 +99,8 @@ def _search_lines(tuning: Tuning) -> list[str]:
 def _model_lines(report: Report, as_libsvm: bool) -> Iterable[str]:
     if report.trees:
         return [f"Total leaves = {report.leaves}"]
+    if report.structure:
+        return _plane_lines(report)
     return (_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report)
 
 
@@ -111,6 +113,14 @@ def _descent_lines(report: Report) -> list[str]:
     return [
         f"Running cost = {report.cost:g} ({report.loss}), after {counted(report.rows_seen or 0, 'row')} seen",
         f"The model is approximate, and has {form}",
+    ]
+
+
+def _plane_lines(report: Report) -> list[str]:
+    examples = counted(report.examples or 0, "sequence" if report.structure == "sequence" else "sample")
+    return [
+        f"Objective = {report.objective:f}, and the optimum is at least {report.lower_bound:f}",
+        f"The model is linear, from {counted(report.planes or 0, 'plane')} of {examples}",
     ]
 
 

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from kubesvm.job.section import Rule, Section
 from kubesvm.job.trees_spec import TreesSpec
 from kubesvm.model.kernel import Kernel, KernelType
-from kubesvm.model.task import MAX_CLASSES, WEIGHTED, Loss, Metric, Multiclass, Task, TaskType
+from kubesvm.model.task import MAX_CLASSES, WEIGHTED, BuiltIn, Loss, Metric, Multiclass, Task, TaskType
 
 MAX_DEGREE = 1000
 MAX_FOLDS = 100_000
@@ -43,7 +43,8 @@ class ModelSpec(Section):
     type: TaskType = Field(
         default=Task.type,
         description="The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount, and "
-        "one-class finds outliers. tree-committee classifies by the votes of trees.",
+        "one-class finds outliers. tree-committee classifies by the votes of trees. structured learns all "
+        "classes at once, or the tags of sequences, and is linear.",
     )
     c: _Positive = Field(
         default=Task.c, description="The cost of a margin violation, in c-svc and in regression."
@@ -67,6 +68,11 @@ class ModelSpec(Section):
         description="With three classes or more: a function for each pair, or for each against the rest.",
     )
     trees: TreesSpec | None = Field(default=None, description="The members of a tree-committee.")
+    structure: BuiltIn = Field(
+        default=Task.structure,
+        description="In structured: multiclass predicts a class for each row, and sequence tags the rows "
+        "of a qid together.",
+    )
     class_weights: dict[str, _Positive] = Field(
         default_factory=dict,
         max_length=MAX_CLASSES,
@@ -93,9 +99,16 @@ class ModelSpec(Section):
             return weights
         return {str(key).lower() if isinstance(key, bool) else str(key): x for key, x in weights.items()}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _structured_is_linear(cls, fields: Any) -> Any:
+        if isinstance(fields, dict) and fields.get("type") == "structured" and fields.get("kernel") is None:
+            return fields | {"kernel": {"type": "linear"}}
+        return fields
+
     def task(self) -> Task:
         task = Task(self.type, self.c, self.nu, self.epsilon, self.multiclass, self.probability, self.loss)
-        return replace(task, positive_share=self.positive_share)
+        return replace(task, positive_share=self.positive_share, structure=self.structure)
 
 
 MODEL_RULES = (

@@ -21,7 +21,7 @@ from kubesvm.job.classes import classified, partly_classified, weighted
 from kubesvm.job.conference import conference
 from kubesvm.job.plan import Plan
 from kubesvm.job.report import counted
-from kubesvm.job.testing import labelled_part, warn_of_unknown_labels
+from kubesvm.job.testing import labelled_part, warn_of_unknown_labels, with_whole_sequences
 from kubesvm.job.world import together
 from kubesvm.learners.questions import Truth
 from kubesvm.model.files import check_format_holds
@@ -74,6 +74,8 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
         shares = first_shares(survey.samples, survey.rows, settings, comm) if survey else np.ones(1)
         with conference(comm) as peers:
             problem = _pose(source.read(shares, peers), shares, plan, peers, display)
+    if problem.test and plan.model.structure == "sequence":
+        problem = replace(problem, test=with_whole_sequences(problem.test, comm))
     if not precomputed:
         return problem
     table = Stock(problem.shard, problem.shape[0], comm).fetch(np.arange(problem.shape[0]))

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from pydantic.alias_generators import to_camel
 
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Loss, Metric, Multiclass, TaskType
+from kubesvm.model.task import BuiltIn, Loss, Metric, Multiclass, TaskType
 from kubesvm.telemetry.record import Phase
 
 MAX_SUMMARY_BYTES = 3000
@@ -209,6 +209,11 @@ class Report(_Record):
     trees: int | None = None
     """The members of a committee, each of which is a round. Only its reports have this, and the next."""
     leaves: int | None = None
+    structure: BuiltIn | None = None
+    """Only the reports of structured have this, and the next three. Their `objective` is the primal one."""
+    examples: int | None = None
+    planes: int | None = None
+    lower_bound: float | None = None
     resumed_at_round: int | None = None
     resumed_problems: int | None = None
     algorithm: str

@@ -142,6 +142,31 @@ TRAINING_RULES = (
         f"!has(self.reduce) || {_ALGORITHM} != 'sgd'",
         lambda spec: not spec.reduce or spec.solver.algorithm != "sgd",
     ),
+    Rule(
+        "structured is linear; leave the kernel out",
+        f"{_TASK} != 'structured' || !has(self.model.kernel) || self.model.kernel.type == 'linear'",
+        lambda spec: spec.model.type != "structured" or spec.model.kernel.type == "linear",
+    ),
+    Rule(
+        "structured trains by cutting planes on CPUs; leave out the algorithm, the device, probability and "
+        "reduce",
+        f"{_TASK} != 'structured' || ({_ALGORITHM} == 'auto' && !self.model.probability && "
+        "!has(self.reduce) && (!has(self.workers) || self.workers.all(pool, pool.device != 'cuda')))",
+        lambda spec: (
+            spec.model.type != "structured"
+            or not (
+                spec.solver.algorithm != "auto"
+                or spec.model.probability
+                or spec.reduce
+                or "cuda" in spec.devices
+            )
+        ),
+    ),
+    Rule(
+        "the structure sequence needs the type structured",
+        f"{_TASK} == 'structured' || !has(self.model) || self.model.structure == 'multiclass'",
+        lambda spec: spec.model.type == "structured" or spec.model.structure == "multiclass",
+    ),
     *map(_axis_fits, AXES),
     Rule(
         f"the grid may have at most {MAX_CELLS:,} cells",

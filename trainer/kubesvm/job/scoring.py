@@ -11,7 +11,7 @@ import numpy as np
 
 from kubesvm.backends.cpu.compiling import on_first_compile
 from kubesvm.backends.devices import check_device
-from kubesvm.data.batches import Batch, read_batches
+from kubesvm.data.batches import Batch, in_whole_groups, read_batches
 from kubesvm.data.destination import open_destination
 from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
@@ -135,7 +135,8 @@ def _writer_of(stream: BinaryIO) -> Callable[[bytes], object]:
 
 def _batches(model: Model, scoring: Scoring) -> Iterator[Batch]:
     kind, grouped = labels_kind(model), KINDS[model.task].grouped
-    return read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped)
+    batches = read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped)
+    return in_whole_groups(batches, scoring.data) if model.transitions else batches
 
 
 def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -> list[str]:
@@ -150,7 +151,8 @@ def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -
             warn_of_unknown_labels(labels[scored], model.labels, batch.schema, display)
             may_warn = False
         start = 0
-        for values in predictor.batches(batch.samples, scoring.threads, scoring.device):
+        means = scoring.threads, scoring.device
+        for values in predictor.of_groups(batch.samples, batch.groups, *means, source=redacted(scoring.data)):
             rows = slice(start, start := start + len(values))
             answers = answer(
                 model, values, scoring.probability, None if batch.ids is None else batch.ids[rows]

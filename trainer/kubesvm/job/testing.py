@@ -16,6 +16,7 @@ from kubesvm.job.report import Score
 from kubesvm.job.world import together
 from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.structured.tagging import sequences_of
 from kubesvm.learners.verdicts import class_scores, predictions
 from kubesvm.model.device import DeviceName
 from kubesvm.model.task import REGRESSORS
@@ -61,6 +62,15 @@ def labelled_part(test: Part, peers: Peers, display: Display) -> Part | None:
     return replace(test, data=labelled, rows=test.rows[kept])
 
 
+def with_whole_sequences(test: Part, comm: Communicator) -> Part:
+    """As `with_whole_groups`, but refuse now what a tagger could not be marked on."""
+    if (groups := test.data.groups) is not None:
+        groups = comm.concatenate(groups)[np.argsort(comm.concatenate(test.rows))]
+    with together(comm):
+        sequences_of(groups, "the test data")
+    return with_whole_groups(test, comm)
+
+
 def mark(
     model: Model, test: Part, comm: Communicator, threads: int, device: DeviceName, cache_mb: float | None
 ) -> Score | None:
@@ -87,7 +97,7 @@ def mark_batches(
     with together(comm):
         for data in batches:
             start = 0
-            for values in predictor.batches(data.samples, *means):
+            for values in predictor.of_groups(data.samples, data.groups, *means):
                 truth, said = data.labels[start : (start := start + len(values))], predictions(model, values)
                 tally += marker.tally(truth, said)
                 if confused:

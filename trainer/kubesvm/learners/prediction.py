@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Matrix
+from kubesvm.arrays import Array, Indices, Matrix
 from kubesvm.backends.base import Device
 from kubesvm.backends.devices import choose_device
 from kubesvm.backends.expansion import BATCH_BYTES, Expansion
 from kubesvm.backends.weighing import Weighing
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
+from kubesvm.learners.structured.tagging import in_context, sequences_of
 from kubesvm.learners.trees.voting import Voting
 from kubesvm.model.device import DeviceName
 from kubesvm.model.trained import Model
@@ -52,6 +54,15 @@ class Predictor:
         """Return the `verdict` on each sample's decision values, which are never all held at once."""
         parts = [verdict(self.model, values) for values in self.batches(samples, threads, device, cache_mb)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def of_groups(
+        self, samples: Matrix, groups: Indices | None, *means: Any, source: str = "the data"
+    ) -> Iterator[Array]:
+        """As `batches`, with the same `means`. A tagger's values depend on the rest of each row's group."""
+        if not (transitions := self.model.transitions):
+            return self.batches(samples, *means)
+        values, firsts = self.apply(unchanged, samples, *means), sequences_of(groups, source)
+        return iter([in_context(values, transitions.scores, firsts)])
 
     def batches(
         self,

@@ -69,6 +69,8 @@ def reduce_model(
         raise InputError(
             "a tree-committee has no support vectors to reduce; train one with fewer or shallower trees"
         )
+    if model.task == "structured":
+        raise InputError("a structured model holds weights, and has no support vectors to reduce")
     size, fewest = model.coefficients.shape[1], _fewest(len(model.labels), model.multiclass)
     wanted = target.count or math.floor((target.share or 1) * size + 1e-9)
     count = min(size, max(wanted, fewest))

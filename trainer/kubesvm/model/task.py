@@ -7,6 +7,8 @@ DualType: TypeAlias = Literal["c-svc", "nu-svc", "one-class", "epsilon-svr", "nu
 """LIBSVM's, in the order of its numbers."""
 TaskType: TypeAlias = Literal[DualType, "ranking", "transductive", "structured", "tree-committee"]
 Multiclass: TypeAlias = Literal["pairs", "rest"]
+BuiltIn: TypeAlias = Literal["multiclass", "sequence"]
+"""The structures that `structured` knows."""
 Loss: TypeAlias = Literal["hinge", "squared-hinge", "logistic", "squared"]
 """In regression, a hinge is the error beyond ε."""
 
@@ -33,7 +35,7 @@ KINDS: dict[TaskType, Kind] = {
     "nu-svr": Kind("amounts", ("c", "nu")),
     "ranking": Kind("grades", ("c",), grouped=True),
     "transductive": Kind("classes", ("c",)),
-    "structured": Kind("classes", ("c",), grouped=True),
+    "structured": Kind("classes", ("c",), grouped=True, as_text=False),
     "tree-committee": Kind("classes", (), weighted=True, as_text=False),
 }
 DUALS: tuple[TaskType, ...] = get_args(DualType)
@@ -69,6 +71,7 @@ class Task:
     positive_share: float | None = None
     """In transduction, the share of the unlabelled rows that get the higher label."""
     trees: Trees = Trees()
+    structure: BuiltIn = "multiclass"
 
 
 @dataclass(frozen=True)

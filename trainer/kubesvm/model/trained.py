@@ -13,9 +13,10 @@ from kubesvm.model.forest import Forest
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.parts import Part
 from kubesvm.model.task import CLASSIFIERS, Multiclass, TaskType
+from kubesvm.model.transitions import Transitions
 
 MARKS = 10
-PARTS: dict[str, type[Part]] = {"forest": Forest}
+PARTS: dict[str, type[Part]] = {"forest": Forest, "transitions": Transitions}
 """Each is a field of `Model`. Its default of None also serves the models that were pickled without it."""
 
 
@@ -61,6 +62,8 @@ class Model:
     """SVMlight's files do not name theirs. Such a model is a regression until the user says otherwise."""
     forest: Forest | None = None
     """With one there are no vectors, and the functions' values are shares of its votes."""
+    transitions: Transitions | None = None
+    """With these it is a tagger, which predicts whole sequences of rows."""
 
     @property
     def by_pairs(self) -> bool:

@@ -41,7 +41,7 @@ def descend(
         last = gap <= target or visits >= rule[1]
         if last:
             count = moved = len(live)
-        bits, visits, since, passes = _shuffle(live, count, bits), visits + count, since + count, passes + 1
+        bits, visits, since, passes = shuffle(live, count, bits), visits + count, since + count, passes + 1
         count, gap = _visit(data, table, live, count, now, _BAND * gap, bias)
         if passes >= _PASSES and since >= rule[2] and not last and gap > target:
             change = _change(table, live, moved, now, before, bias)
@@ -117,7 +117,7 @@ def _push(
 
 
 @inlined
-def _shuffle(live: Indices, count: int, state: np.uint64) -> np.uint64:
+def shuffle(live: Indices, count: int, state: np.uint64) -> np.uint64:
     order = pointer(live)
     for k in range(1, count):
         state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

@@ -15,7 +15,7 @@ _OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", 
 _LINE, _MOST_LINES = 64, 8  # the hardware follows a longer row by itself
 
 
-def _by_layout(dense: Any, sparse: Any) -> Any:
+def by_layout(dense: Any, sparse: Any) -> Any:
     """Return a function for compiled code, which is `dense` or `sparse` as its first argument is."""
 
     def either(*_: Any) -> Any:
@@ -77,9 +77,9 @@ def _sparse_fetch(data: Any, row: int) -> None:
         prefetch(pointer(data[2]) + k + step // 2)
 
 
-dot = _by_layout(_dense_dot, _sparse_dot)
+dot = by_layout(_dense_dot, _sparse_dot)
 """`dot(data, row, weights)`."""
-add = _by_layout(_dense_add, _sparse_add)
+add = by_layout(_dense_add, _sparse_add)
 """`add(data, row, factor, weights)` adds a multiple of the sample to the weights."""
-fetch = _by_layout(_dense_fetch, _sparse_fetch)
+fetch = by_layout(_dense_fetch, _sparse_fetch)
 """`fetch(data, row)` starts to bring a sample into the cache."""

@@ -1,0 +1,1 @@
+"""Structured output: a cutting-plane trainer, and the structures that it learns."""
