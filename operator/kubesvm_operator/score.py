@@ -20,6 +20,8 @@ def score_of(result: Mapping[str, Any]) -> str | None:
 
 
 def _test_score(test: Mapping[str, Any], task: object) -> str:
+    if task == "ranking":
+        return f"NDCG@10 {amount('ndcg', test['ndcgAt']['10'])}"
     if "accuracy" not in test:
         metric = "r2" if "r2" in test else "mse"
         return measure(metric, test[metric])

@@ -16,6 +16,7 @@ SCORES = {
     "MSE 3": {"type": "nu-svr", "test": {"mse": 3.0}},
     "inliers 90.00%": {"type": "one-class", "test": {"accuracy": 0.9, "recall": 0.9}},
     "accuracy 90.00%": {"type": "one-class", "test": {"accuracy": 0.9, "recall": 0.9, "auc": 0.7}},
+    "NDCG@10 0.7125": {"type": "ranking", "test": {"ndcg": 0.8, "ndcgAt": {"10": 0.7125}}},
     "CV F1 0.9123": SEARCH,
     None: {"test": {"accuracy": "odd"}},
 }

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kubesvm.estimators.linear import LinearSVC, LinearSVR
     from kubesvm.estimators.one_class import OneClassSVM
+    from kubesvm.estimators.ranking import RankSVM
     from kubesvm.estimators.search import SVMSearchCV
     from kubesvm.estimators.sgd import SGDClassifier, SGDRegressor
     from kubesvm.estimators.structured import StructuredSVM
@@ -16,11 +17,10 @@ if TYPE_CHECKING:
 
 __all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
 __all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "TreeCommittee"]
-__all__ += ["TransductiveSVC"]
-__all__ += ["StructuredSVM"]
+__all__ += ["RankSVM", "StructuredSVM", "TransductiveSVC"]
 
 _FILES = ["svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd", "trees"]
-_FILES += ["transductive", "structured"]
+_FILES += ["ranking", "structured", "transductive"]
 _MODULES = dict(zip(__all__, _FILES, strict=True))
 
 

@@ -34,6 +34,7 @@ from kubesvm.learners.catalogue import learner_of
 from kubesvm.learners.fitting import fit
 from kubesvm.learners.prediction import Predictor
 from kubesvm.learners.questions import Truth
+from kubesvm.learners.ranking import fitting as ranking
 from kubesvm.learners.sgd.learner import Learner
 from kubesvm.learners.trees import fitting as trees
 from kubesvm.learners.trees.plot import root_of
@@ -76,6 +77,10 @@ def exercise() -> list[list[Any]]:
     _grow(dense[:20, :4])
     for samples in dense[:90, :20], sparse[:90]:
         _tag(samples)
+    for samples in dense[:9], dense[:9].astype(np.float32), sparse[:9]:
+        _rank(samples, Kernel("linear"))
+    for own in Kernel("linear"), kernel:
+        _rank(dense[:9, :2], own)
     # Only several ranks copy sparse rows, and only many variables are scanned in parts.
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
@@ -109,6 +114,12 @@ def _tag(samples: Matrix) -> None:
     task = Task("structured", structure="sequence")
     model = learner_of(task).fit(task, Kernel("linear"), truth, workshop).model
     Predictor(model).of_groups(samples, truth.groups)
+
+
+def _rank(samples: Matrix, kernel: Kernel) -> None:
+    rows, comm = samples.shape[0], Communicator()
+    workshop = Workshop(equal_share(samples, comm), rows, Settings(), comm, Telemetry())
+    ranking.fit(Task("ranking"), kernel, Truth(np.arange(float(rows)), np.ones(rows)), workshop)
 
 
 def _descend(samples: Matrix, kernel: Kernel, settings: Settings) -> None:

@@ -113,7 +113,8 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
-                    description: The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold.
+                    description: The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold. They
+                      are also a query or a sequence, and then qid is the default.
                   ignore:
                     description: A table's columns that are not features.
                     items:
@@ -149,8 +150,9 @@ spec:
                   type:
                     default: c-svc
                     description: 'The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount,
-                      and one-class finds outliers. tree-committee classifies by the votes of trees. structured
-                      learns all classes at once, or the tags of sequences, and is linear.'
+                      and one-class finds outliers. ranking orders the rows of each query. tree-committee classifies
+                      by the votes of trees. structured learns all classes at once, or the tags of sequences, and
+                      is linear.'
                     enum:
                     - c-svc
                     - nu-svc
@@ -164,7 +166,7 @@ spec:
                     type: string
                   c:
                     default: 1.0
-                    description: The cost of a margin violation, in c-svc and in regression.
+                    description: The cost of a margin violation, except in nu-svc, one-class and tree-committee.
                     exclusiveMinimum: true
                     type: number
                     minimum: 0
@@ -183,8 +185,8 @@ spec:
                     type: number
                   loss:
                     default: hinge
-                    description: What a sample costs, with the algorithms linear and sgd. In regression, a hinge
-                      is the error beyond epsilon.
+                    description: What a sample costs, with the algorithms linear and sgd, or a pair in ranking.
+                      In regression, a hinge is the error beyond epsilon.
                     enum:
                     - hinge
                     - squared-hinge
@@ -1640,10 +1642,13 @@ spec:
             - message: the algorithm linear needs the kernel type linear, and the default is rbf
               rule: '(has(self.solver) ? self.solver.algorithm : ''auto'') != ''linear'' || (has(self.model) &&
                 has(self.model.kernel) ? self.model.kernel.type : ''rbf'') == ''linear'''
-            - message: the loss squared-hinge needs the algorithm linear or sgd, and logistic and squared need sgd
+            - message: the loss squared-hinge needs the algorithm linear or sgd, or ranking with the linear kernel;
+                logistic and squared need sgd
               rule: '(has(self.model) ? self.model.loss : ''hinge'') == ''hinge'' || (has(self.solver) ? self.solver.algorithm
                 : ''auto'') == ''sgd'' || ((has(self.model) ? self.model.loss : ''hinge'') == ''squared-hinge''
-                && (has(self.solver) ? self.solver.algorithm : ''auto'') == ''linear'')'
+                && ((has(self.solver) ? self.solver.algorithm : ''auto'') == ''linear'' || ((has(self.model) ? self.model.type
+                : ''c-svc'') == ''ranking'' && (has(self.model) && has(self.model.kernel) ? self.model.kernel.type
+                : ''rbf'') == ''linear'')))'
             - message: the loss logistic is for c-svc; choose hinge, squared-hinge or squared for regression
               rule: '(has(self.model) ? self.model.loss : ''hinge'') != ''logistic'' || (has(self.model) ? self.model.type
                 : ''c-svc'') == ''c-svc'''
@@ -1678,6 +1683,11 @@ spec:
             - message: structured trains by cutting planes on CPUs; leave out the algorithm, the device, probability
                 and reduce
               rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''structured'' || ((has(self.solver) ? self.solver.algorithm
+                : ''auto'') == ''auto'' && !self.model.probability && !has(self.reduce) && (!has(self.workers) ||
+                self.workers.all(pool, pool.device != ''cuda'')))'
+            - message: ranking has its own algorithms, on CPUs; leave out the algorithm, the device, probability
+                and reduce
+              rule: '(has(self.model) ? self.model.type : ''c-svc'') != ''ranking'' || ((has(self.solver) ? self.solver.algorithm
                 : ''auto'') == ''auto'' && !self.model.probability && !has(self.reduce) && (!has(self.workers) ||
                 self.workers.all(pool, pool.device != ''cuda'')))'
             - message: the structure sequence needs the type structured

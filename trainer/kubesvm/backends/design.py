@@ -28,12 +28,12 @@ class Design:
     def __init__(self, samples: Samples, device: Device) -> None:
         assert isinstance(device, CpuDevice)
         self.samples, self._team = samples, device.team
-        self._data: Data
+        self.data: Data
         if isinstance(samples, Dense):
-            self._data, self.width = samples.matrix, len(samples.centre)
+            self.data, self.width = samples.matrix, len(samples.centre)
             entries, cycles = self.width, 0.25
         else:
-            self._data, self.width = (samples.starts, samples.features, samples.values), samples.width
+            self.data, self.width = (samples.starts, samples.features, samples.values), samples.width
             entries, cycles = len(samples.features) // max(1, len(samples.norms)), 1.5
         self.row_cycles = 15 + cycles * entries
         """Roughly what a sample's product with a vector costs a core."""
@@ -43,14 +43,14 @@ class Design:
     def times(self, rows: Indices, weights: Vector) -> Vector:
         """Return `X[rows] @ weights`."""
         out = np.empty(len(rows))
-        self._team.run(len(rows) * self.row_cycles, products.times, self._data, rows, weights, out)
+        self._team.run(len(rows) * self.row_cycles, products.times, self.data, rows, weights, out)
         return out
 
     def combined(self, rows: Indices, factors: Vector) -> Vector:
         """Return `factors @ X[rows]`."""
         cycles = len(rows) * self.row_cycles
         parts = np.zeros((self._parts(cycles, self.width), self.width + 8))  # no two share a cache line
-        self._team.run(cycles, products.combine, self._data, rows, factors, parts)
+        self._team.run(cycles, products.combine, self.data, rows, factors, parts)
         total: Vector = parts.sum(axis=0)[: self.width]
         return total
 
@@ -60,7 +60,7 @@ class Design:
         count = self._parts(cycles, width**2)
         if not isinstance(self.samples, Dense):
             parts = np.zeros((count, width, width))
-            self._team.run(cycles, products.squares, self._data, rows, factors, parts)
+            self._team.run(cycles, products.squares, self.data, rows, factors, parts)
             half = parts.sum(axis=0)
             return np.asarray(half + half.T)
         matrix, step = self.samples.matrix, max(width, _BLOCK_VALUES // width)
@@ -83,7 +83,7 @@ class Design:
     def descend(
         self, table: Array, live: Indices, weights: Array, state: Vector, rule: Vector, seed: int
     ) -> int:
-        return coordinates.descend(self._data, table, live, weights, state, rule, seed)
+        return coordinates.descend(self.data, table, live, weights, state, rule, seed)
 
     def _parts(self, cycles: float, size: int) -> int:
         return max(1, min(self._team.size, int(cycles / (20 * size))))

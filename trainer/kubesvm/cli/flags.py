@@ -15,10 +15,11 @@ from kubesvm.solver.settings import Algorithm, Chunks, Projection, Settings, Sha
 _DATA = "Training data: LIBSVM text, CSV, TSV, Parquet or NumPy, as a file, folder, glob or URL."
 _MODEL = (
     "A name ending in .npz gets our format, and any other LIBSVM's. "
-    "[default: DATA.model here, or DATA.npz with a table, scaling, trees or --multiclass rest]"
+    "[default: DATA.model here, or DATA.npz with a table, scaling, ranking, trees or --multiclass rest]"
 )
 _TASKS = (
     "0 or c-svc, 1 or nu-svc, 2 or one-class, 3 or epsilon-svr, 4 or nu-svr; "
+    "ranking, "
     "transductive, structured, tree-committee."
 )
 _KERNELS = (
@@ -69,7 +70,7 @@ class TrainFlags:
     epsilon: Annotated[
         str | None, _number("-p", "--epsilon", "The error that costs nothing in epsilon-svr. [default: 0.1]")
     ] = None
-    loss: Annotated[Loss, Option(help="What a sample costs, with the algorithms linear and sgd.")] = "hinge"
+    loss: Annotated[Loss, Option(help="What a sample costs, with linear, sgd or ranking.")] = "hinge"
     weights: Annotated[
         list[str] | None,
         Option("--weight", metavar="LABEL=W", help="Multiply C by W for one class. Also written -wLABEL W."),
@@ -98,7 +99,7 @@ class TrainFlags:
     ] = None
     weight: Annotated[str | None, _column("--weight-column", "A table's sample weights.")] = None
     group: Annotated[
-        str | None, _column("--group", "Keep rows that agree in this column, or in qid, in one fold.")
+        str | None, _column("--group", "Rows that agree in it, or in qid, are one query, or in one fold.")
     ] = None
     ignore: Annotated[list[str] | None, _column("--ignore", "Not a feature. Give one for each.")] = None
     impute: Annotated[Impute, Option(help="What fills a table's missing values.")] = "none"

@@ -38,8 +38,10 @@ class Batch:
     """Codes that mean the same in every batch, if they were asked for and the data has them."""
 
     def __getitem__(self, rows: slice) -> "Batch":
-        labels, ids, groups = (x if x is None else x[rows] for x in (self.labels, self.ids, self.groups))
-        return Batch(self.samples[rows], labels, ids, self.schema, groups)
+        def cut(column: Any) -> Any:
+            return None if column is None else column[rows]
+
+        return Batch(self.samples[rows], cut(self.labels), cut(self.ids), self.schema, cut(self.groups))
 
 
 def read_batches(

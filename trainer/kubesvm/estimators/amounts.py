@@ -19,7 +19,11 @@ class Regressing(RegressorMixin):  # type: ignore[misc]
         return amounts
 
     def _truth(self, y: Any, weights: Vector) -> Truth:
-        amounts = targets(y, len(weights))
-        if amounts.dtype.kind in "OSU":  # None and "nan" show only as numbers
-            amounts = targets(amounts.astype(np.float64), len(weights))
-        return Truth(amounts.astype(np.float64), weights)
+        return Truth(amounts_of(y, len(weights)), weights)
+
+
+def amounts_of(y: Any, rows: int) -> Vector:
+    amounts = targets(y, rows)
+    if amounts.dtype.kind in "OSU":  # None and "nan" show only as numbers
+        amounts = targets(amounts.astype(np.float64), rows)
+    return amounts.astype(np.float64)

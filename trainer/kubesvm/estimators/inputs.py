@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 
-from kubesvm.arrays import Array, Matrix, Vector
+from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.errors import InputError
 
 ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
@@ -94,6 +94,10 @@ def sample_weights(given: Any, rows: int) -> Vector:
         raise InputError("Invalid input - all samples have zero or negative weights.")
     kept: Vector = np.maximum(weights, 0)
     return kept
+
+
+def group_codes(given: Any, rows: int) -> Indices | None:
+    return None if given is None else np.unique(targets(given, rows, "qid"), return_inverse=True)[1]
 
 
 def targets(given: Any, rows: int, name: str = "y") -> Array:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +14,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 from kubesvm.arrays import Matrix, Vector
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.estimators.base import BaseModel
-from kubesvm.estimators.inputs import kernel_values, sample_weights, variance
+from kubesvm.estimators.inputs import group_codes, kernel_values, sample_weights, variance
 from kubesvm.estimators.migration import migrated
 from kubesvm.estimators.parameters import has_hard_margin, kernel_of, settings_of, task_of
 from kubesvm.estimators.reducing import reduced_copy
@@ -25,7 +25,7 @@ from kubesvm.learners.forecast import long_run_warning
 from kubesvm.learners.questions import Truth
 from kubesvm.model.device import DeviceName
 from kubesvm.model.linear import weights_of
-from kubesvm.model.task import CLASSIFIERS
+from kubesvm.model.task import CLASSIFIERS, Task
 from kubesvm.solver.settings import Algorithm, Projection, Settings
 
 
@@ -84,13 +84,17 @@ class BaseSVM(BaseModel):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Train on dense or sparse `X`. A sample's weight multiplies the bound on its coefficient."""
-        task, settings = task_of(self, self._task), settings_of(self)
+        return self._fit(task_of(self, self._task), X, y, sample_weight)
+
+    def _fit(self, task: Task, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
+        settings = settings_of(self)
         self._forget()
         samples, given, truth = self._read(X, y, sample_weight)
+        truth = replace(truth, groups=group_codes(groups, len(truth.targets)))
         kernel = given or kernel_of(self, samples.shape[1], lambda: variance(samples))
         with workshop_of(samples, settings, self.verbose) as workshop:
             if warning := long_run_warning(task, kernel, truth, workshop):
-                warnings.warn(warning, UserWarning, stacklevel=2)
+                warnings.warn(warning, UserWarning, stacklevel=3)
             fitted = learner_of(task).fit(task, kernel, truth, workshop)
 
         container = (
@@ -109,7 +113,7 @@ class BaseSVM(BaseModel):
         message = shortfall(fitted, self.max_iter, has_hard_margin(self))
         self.fit_status_ = int(message is not None)
         if message:
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return self
 
     def reduced(

@@ -111,7 +111,7 @@ class BaseSVC(Classifying, BaseSVM):
         truth = super()._truth(y, weights, known)
         if self._task != "c-svc" and (self.class_weight_ != 1).any():
             message = "class_weight has no effect on NuSVC, as in scikit-learn; use sample_weight, or SVC"
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
         return truth
 
 

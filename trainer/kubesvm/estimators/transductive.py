@@ -75,7 +75,7 @@ class TransductiveSVC(Classifying, BaseSVM):
             raise InputError(f"Only binary classification is supported, and y has {len(found):,} classes")
         if labelled.all():
             message = f"y has no label {self.unlabelled!r}, so this is an ordinary SVC; see `unlabelled`"
-            warnings.warn(message, UserWarning, stacklevel=4)
+            warnings.warn(message, UserWarning, stacklevel=5)
         codes = np.full(len(y), UNLABELLED)
         codes[labelled] = truth.targets
         return replace(truth, targets=codes, weights=weights)

@@ -12,7 +12,7 @@ from pyarrow import csv, parquet
 from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.job.answers import SIDES, Answers, Classes
-from kubesvm.model.task import CLASSIFIERS, REGRESSORS
+from kubesvm.model.task import CLASSIFIERS, NUMERIC
 from kubesvm.model.trained import Model, class_pairs
 
 MAX_DECISIONS = 50_000
@@ -50,7 +50,7 @@ class Columns:
         labels = self._classes.labels
         if self._model.schema.words:
             return pa.array(self._classes.names).take(self._classes.places(predicted))
-        whole = self._model.task not in REGRESSORS and ((labels % 1 == 0) & (np.abs(labels) < 2**63)).all()
+        whole = self._model.task not in NUMERIC and ((labels % 1 == 0) & (np.abs(labels) < 2**63)).all()
         return predicted.astype(np.int64 if whole else np.float64)
 
 

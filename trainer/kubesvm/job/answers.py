@@ -12,7 +12,7 @@ from kubesvm.data.labels import label_text
 from kubesvm.data.printing import EXACT, SHORT, print_rows
 from kubesvm.learners.calibration import probabilities
 from kubesvm.learners.verdicts import predictions
-from kubesvm.model.task import CLASSIFIERS, REGRESSORS
+from kubesvm.model.task import CLASSIFIERS, NUMERIC
 from kubesvm.model.trained import Model
 
 SIDES = "normal", "outlier"
@@ -37,7 +37,7 @@ class Layout(Protocol):
 
 def answer(model: Model, values: Array, probability: bool, ids: Any) -> Answers:
     """With probabilities a classifier predicts the likeliest class, which need not have the most votes."""
-    if not probability or model.task in REGRESSORS:
+    if not probability or model.task in NUMERIC:
         return Answers(predictions(model, values), None, values, ids)
     chances = probabilities(model, values)
     likeliest = model.labels[chances.argmax(axis=1)] if model.task in CLASSIFIERS else None
@@ -62,7 +62,7 @@ class Plain:
     """svm-predict's layout. Where a label has blanks in it, tabs stand between the fields."""
 
     def __init__(self, model: Model, probability: bool, put: Callable[[bytes], object]) -> None:
-        self._put, self._classes, self._amounts = put, Classes(model), model.task in REGRESSORS
+        self._put, self._classes, self._amounts = put, Classes(model), model.task in NUMERIC
         names = [re.sub("[\t\r\n]", " ", name).encode() for name in self._classes.names]
         self._names, self._gap = np.array(names, object), b"\t" if b" " in b"".join(names) else b" "
         if probability and model.task == "one-class":

@@ -99,6 +99,10 @@ def _search_lines(tuning: Tuning) -> list[str]:
 def _model_lines(report: Report, as_libsvm: bool) -> Iterable[str]:
     if report.trees:
         return [f"Total leaves = {report.leaves}"]
+    if report.pairs:
+        queries = f"{report.queries:,} {'query' if report.queries == 1 else 'queries'}"
+        vectors = [] if report.kernel.type == "linear" else _totals(report)[1:]
+        return [f"obj = {report.objective:f}, over {counted(report.pairs, 'pair')} in {queries}", *vectors]
     if report.structure:
         return _plane_lines(report)
     return (_descent_lines if report.cost is not None else _libsvm_lines if as_libsvm else _totals)(report)
@@ -175,4 +179,4 @@ def _transduction_lines(found: Transduction) -> list[str]:
 def _test_lines(score: Score) -> list[str]:
     values = {name: getattr(score, name) for name in ("precision", "recall", "f1", "auc", "r2", "mae")}
     measures = [measure(name, value) for name, value in values.items() if value is not None]
-    return [str(score), f"On the test data: {', '.join(measures)}"]
+    return [str(score), *([f"On the test data: {', '.join(measures)}"] if measures else [])]

@@ -62,7 +62,8 @@ class DataSpec(Section):
     weight: _ColumnName | None = Field(default=None, description="A table's column of sample weights.")
     group: _ColumnName | None = Field(
         default=None,
-        description="The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold.",
+        description="The column, or qid in LIBSVM text, whose equal rows tune keeps in one fold. "
+        "They are also a query or a sequence, and then qid is the default.",
     )
     ignore: list[_ColumnName] = Field(
         default_factory=list, max_length=4096, description="A table's columns that are not features."

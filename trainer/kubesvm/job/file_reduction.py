@@ -59,6 +59,8 @@ def reduce_file(order: Order, display: Display) -> ReductionReport:
             parts = [part for data in (order.data, order.test) if data for part in find_parts(data)]
             check_not_input(order.output, [location, *parts])
             model = load_model(location, order.task)
+            if model.task == "ranking":
+                raise InputError(f"{redacted(location)} is a ranking model, and those cannot be reduced")
             if not model.task_known:
                 if order.data or order.test or order.target.max_loss is not None:
                     raise InputError(

@@ -43,11 +43,13 @@ class ModelSpec(Section):
     type: TaskType = Field(
         default=Task.type,
         description="The task: c-svc and nu-svc classify, epsilon-svr and nu-svr predict an amount, and "
-        "one-class finds outliers. tree-committee classifies by the votes of trees. structured learns all "
+        "one-class finds outliers. ranking orders the rows of each query. "
+        "tree-committee classifies by the votes of trees. structured learns all "
         "classes at once, or the tags of sequences, and is linear.",
     )
     c: _Positive = Field(
-        default=Task.c, description="The cost of a margin violation, in c-svc and in regression."
+        default=Task.c,
+        description="The cost of a margin violation, except in nu-svc, one-class and tree-committee.",
     )
     nu: _Nu = Field(
         default=Task.nu,
@@ -59,7 +61,7 @@ class ModelSpec(Section):
     )
     loss: Loss = Field(
         default=Task.loss,
-        description="What a sample costs, with the algorithms linear and sgd. "
+        description="What a sample costs, with the algorithms linear and sgd, or a pair in ranking. "
         "In regression, a hinge is the error beyond epsilon.",
     )
     kernel: KernelSpec = Field(default_factory=KernelSpec, description="The kernel function.")

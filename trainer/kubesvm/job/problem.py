@@ -26,7 +26,7 @@ from kubesvm.job.world import together
 from kubesvm.learners.questions import Truth
 from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import CLASSIFIERS, REGRESSORS
+from kubesvm.model.task import CLASSIFIERS, NUMERIC
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.probe import first_shares
@@ -107,7 +107,7 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
         with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:
             test = source.read(shares, peers)
         test = labelled_part(test, peers, display) if spec.type == "transductive" else test
-        if test and spec.type not in REGRESSORS:
+        if test and spec.type not in NUMERIC:
             known = np.array([1.0, -1.0]) if spec.type == "one-class" else truth.labels
             seen = np.concatenate(peers.gather(np.unique(test.data.labels))[0])
             warn_of_unknown_labels(seen, known, test.schema, display)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -31,7 +31,7 @@ class Seconds(_Record):
 
 
 class Score(_Record):
-    """A regression has the last four measures, and other tasks the rest. An undefined one is left out."""
+    """A regression has the measures from `mse`, and a ranking from `queries`. Undefined ones are left out."""
 
     rows: int
     correct: int | None = None
@@ -48,6 +48,12 @@ class Score(_Record):
     mae: float | None = None
     r2: float | None = None
     squared_correlation: float | None = None
+    queries: int | None = None
+    pairs: int | None = None
+    swapped_pairs: int | None = None
+    swapped_share: float | None = None
+    ndcg: float | None = None
+    ndcg_at: dict[int, float] | None = None
 
     @classmethod
     def of(cls, rows: int, measures: Mapping[str, float]) -> "Score":
@@ -56,6 +62,8 @@ class Score(_Record):
 
     def __str__(self) -> str:
         """What svm-predict prints."""
+        if self.pairs is not None:
+            return "\n".join(self._ranking_lines())
         if self.accuracy is not None:
             return f"Accuracy = {100 * self.accuracy:g}% ({self.correct}/{self.rows}) (classification)"
         mse, correlation = (math.nan if x is None else x for x in (self.mse, self.squared_correlation))
@@ -63,6 +71,15 @@ class Score(_Record):
             f"Mean squared error = {mse:g} (regression)\n"
             f"Squared correlation coefficient = {correlation:g} (regression)"
         )
+
+    def _ranking_lines(self) -> Iterator[str]:
+        if self.swapped_share is None:
+            yield "No two rows of a query differ in their labels, so there is no order to score"
+            return
+        yield f"Swapped pairs = {100 * self.swapped_share:g}% ({self.swapped_pairs}/{self.pairs}) (ranking)"
+        if self.ndcg_at:
+            cut = ", ".join(f"NDCG@{cut_off} = {value:g}" for cut_off, value in self.ndcg_at.items())
+            yield f"NDCG = {self.ndcg:g}, {cut}"
 
 
 class XiAlpha(_Record):
@@ -228,6 +245,9 @@ class Report(_Record):
     """One for each function of the model."""
     probability: bool = False
     laplace_scale: float | None = None
+    queries: int | None = None
+    pairs: int | None = None
+    """A ranking's comparable ones, and the queries that have any."""
     kernel: Kernel
     rows: int
     features: int

@@ -18,6 +18,23 @@ _TUNED: dict[str, tuple[str, ...]] = {task: OF_TASK[task] for task in DUALS}
 _SIZES = " * ".join(f"(has(self.tune.{name}) ? size(self.tune.{name}) : 1)" for name in AXES)
 
 
+def _by_itself(task: str, how: str) -> Rule:
+    return Rule(
+        f"{task} {how} on CPUs; leave out the algorithm, the device, probability and reduce",
+        f"{_TASK} != '{task}' || ({_ALGORITHM} == 'auto' && !self.model.probability && "
+        "!has(self.reduce) && (!has(self.workers) || self.workers.all(pool, pool.device != 'cuda')))",
+        lambda spec: (
+            spec.model.type != task
+            or not (
+                spec.solver.algorithm != "auto"
+                or spec.model.probability
+                or spec.reduce
+                or "cuda" in spec.devices
+            )
+        ),
+    )
+
+
 def _axis_fits(name: str) -> Rule:
     tasks, kernels = ([kind for kind in table if name in table[kind]] for table in (_TUNED, OF_KERNEL))
     owner, kinds = ("task", tasks) if tasks else ("kernel", kernels)
@@ -81,13 +98,17 @@ TRAINING_RULES = (
         lambda spec: spec.solver.algorithm != "linear" or spec.model.kernel.type == "linear",
     ),
     Rule(
-        "the loss squared-hinge needs the algorithm linear or sgd, and logistic and squared need sgd",
+        "the loss squared-hinge needs the algorithm linear or sgd, or ranking with the linear kernel; "
+        "logistic and squared need sgd",
         f"{_LOSS} == 'hinge' || {_ALGORITHM} == 'sgd' || "
-        f"({_LOSS} == 'squared-hinge' && {_ALGORITHM} == 'linear')",
+        f"({_LOSS} == 'squared-hinge' && "
+        f"({_ALGORITHM} == 'linear' || ({_TASK} == 'ranking' && {_KERNEL} == 'linear')))",
         lambda spec: (
             spec.model.loss == "hinge"
             or spec.solver.algorithm == "sgd"
             or (spec.model.loss, spec.solver.algorithm) == ("squared-hinge", "linear")
+            or (spec.model.loss, spec.model.type, spec.model.kernel.type)
+            == ("squared-hinge", "ranking", "linear")
         ),
     ),
     Rule(
@@ -147,21 +168,8 @@ TRAINING_RULES = (
         f"{_TASK} != 'structured' || !has(self.model.kernel) || self.model.kernel.type == 'linear'",
         lambda spec: spec.model.type != "structured" or spec.model.kernel.type == "linear",
     ),
-    Rule(
-        "structured trains by cutting planes on CPUs; leave out the algorithm, the device, probability and "
-        "reduce",
-        f"{_TASK} != 'structured' || ({_ALGORITHM} == 'auto' && !self.model.probability && "
-        "!has(self.reduce) && (!has(self.workers) || self.workers.all(pool, pool.device != 'cuda')))",
-        lambda spec: (
-            spec.model.type != "structured"
-            or not (
-                spec.solver.algorithm != "auto"
-                or spec.model.probability
-                or spec.reduce
-                or "cuda" in spec.devices
-            )
-        ),
-    ),
+    _by_itself("structured", "trains by cutting planes"),
+    _by_itself("ranking", "has its own algorithms,"),
     Rule(
         "the structure sequence needs the type structured",
         f"{_TASK} == 'structured' || !has(self.model) || self.model.structure == 'multiclass'",

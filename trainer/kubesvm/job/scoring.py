@@ -23,16 +23,18 @@ from kubesvm.data.uri import local_path, redacted, scheme
 from kubesvm.errors import InputError
 from kubesvm.job.answers import Layout, Plain, answer
 from kubesvm.job.plan import MODEL
+from kubesvm.job.ranking import Ranked
 from kubesvm.job.report import Score
 from kubesvm.job.testing import warn_of_unknown_labels
 from kubesvm.job.unknown_task import NOTE, Signs
 from kubesvm.job.world import interruptibly
 from kubesvm.learners.evaluation import Marker
-from kubesvm.learners.prediction import Predictor
+from kubesvm.learners.prediction import Predictor, unchanged
 from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
 from kubesvm.model.task import CLASSIFIERS, KINDS, REGRESSORS, TaskType
 from kubesvm.model.trained import Model
+from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
 
 _CONTROLS = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -73,7 +75,9 @@ def score(scoring: Scoring, display: Display) -> list[str]:
                 display.warn("the model had not converged when its training stopped")
             notes = _probability_notes(model, scoring)
             with closing(_layout(model, scoring, parts, stream, display)) as layout:
-                return notes + _predict(model, scoring, layout, display)
+                return notes + (_rank if model.task == "ranking" else _predict)(
+                    model, scoring, layout, display
+                )
 
     with open_destination(scoring.output, scoring.endpoints) as stream:  # here, where a signal can undo it
         return interruptibly(work)
@@ -137,6 +141,16 @@ def _batches(model: Model, scoring: Scoring) -> Iterator[Batch]:
     kind, grouped = labels_kind(model), KINDS[model.task].grouped
     batches = read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped)
     return in_whole_groups(batches, scoring.data) if model.transitions else batches
+
+
+def _rank(model: Model, scoring: Scoring, layout: Layout, _: Display) -> list[str]:
+    predictor, ranked = Predictor(model), Ranked()
+    for batch in _batches(model, scoring):
+        values = predictor.apply(unchanged, batch.samples, scoring.threads, scoring.device)
+        layout.write(answer(model, values, False, batch.ids))
+        if batch.labels is not None:
+            ranked.add(batch.labels, values[:, 0], batch.groups)
+    return str(ranked.score(Communicator()) or "").splitlines()
 
 
 def _predict(model: Model, scoring: Scoring, layout: Layout, display: Display) -> list[str]:

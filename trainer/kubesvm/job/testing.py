@@ -12,6 +12,7 @@ from kubesvm.data.peers import Peers
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
 from kubesvm.data.unlabelled import has_label
+from kubesvm.job.ranking import Ranked
 from kubesvm.job.report import Score
 from kubesvm.job.world import together
 from kubesvm.learners.evaluation import Marker
@@ -75,6 +76,12 @@ def mark(
     model: Model, test: Part, comm: Communicator, threads: int, device: DeviceName, cache_mb: float | None
 ) -> Score | None:
     """Each rank predicts its own part. Only rank 0 gets the score."""
+    if model.task == "ranking":
+        ranked, data = Ranked(), test.data
+        with together(comm):
+            scores = Predictor(model).apply(predictions, data.samples, threads, device, cache_mb)
+        ranked.add(data.labels, scores, data.groups)
+        return ranked.score(comm)
     labels = np.empty(0) if model.task in REGRESSORS else comm.concatenate(np.unique(test.data.labels))
     return mark_batches(model, [test.data], labels, test.schema, comm, (threads, device, cache_mb))
 

@@ -4,13 +4,13 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.jit import compiled
-from kubesvm.model.task import REGRESSORS
+from kubesvm.model.task import NUMERIC
 from kubesvm.model.trained import Model
 
 
 def predictions(model: Model, values: Array) -> Vector:
     """Return labels, amounts, or for one class 1 inside and −1 outside."""
-    if model.task in REGRESSORS:
+    if model.task in NUMERIC:
         return values[:, 0]
     if model.task == "one-class":
         return np.where(values[:, 0] > 0, 1.0, -1.0)

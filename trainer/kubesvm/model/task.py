@@ -33,7 +33,7 @@ KINDS: dict[TaskType, Kind] = {
     "one-class": Kind("sides", ("nu",)),
     "epsilon-svr": Kind("amounts", ("c", "epsilon")),
     "nu-svr": Kind("amounts", ("c", "nu")),
-    "ranking": Kind("grades", ("c",), grouped=True),
+    "ranking": Kind("grades", ("c",), grouped=True, as_text=False),
     "transductive": Kind("classes", ("c",)),
     "structured": Kind("classes", ("c",), grouped=True, as_text=False),
     "tree-committee": Kind("classes", (), weighted=True, as_text=False),
@@ -42,6 +42,8 @@ DUALS: tuple[TaskType, ...] = get_args(DualType)
 CLASSIFIERS = tuple(task for task, kind in KINDS.items() if kind.labels == "classes")
 REGRESSORS = tuple(task for task, kind in KINDS.items() if kind.labels == "amounts")
 WEIGHTED = tuple(task for task, kind in KINDS.items() if kind.weighted)
+NUMERIC = tuple(task for task, kind in KINDS.items() if kind.labels in ("amounts", "grades"))
+"""Those whose prediction is the decision value."""
 MAX_CLASSES = 2000
 MAX_CELLS = 10_000
 """In the grid of a search."""

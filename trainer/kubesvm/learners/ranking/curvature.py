@@ -7,38 +7,32 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
-from kubesvm.backends.design import Design
 from kubesvm.backends.samples import Dense
+from kubesvm.learners.ranking.linear import Holding, inner
 from kubesvm.learners.ranking.queries import spread
 from kubesvm.learners.ranking.standing import Standing
 from kubesvm.learners.ranking.sweeps import subtract_partners
-from kubesvm.parallel.communicator import Communicator
 
-_MOST_FEATURES, _MOST_VALUES = (
-    3000,
-    2**25,
-)  # of a Hessian that is formed; of a sparse query that is made dense
+_MOST_FEATURES = 3000  # of a Hessian that is formed
+_MOST_VALUES = 2**25  # of a sparse query that is made dense for it
 _BLOCK_VALUES = 2**16
 _USUAL_STEPS, _MOST_STEPS = 300, 1000  # of conjugate gradients
 _REDUCTION = 0.1  # of their residual
 _DAMPING = 1e-13
 
 
-def inner(a: Vector, b: Vector) -> float:
-    """Unlike BLAS's product, it has the same bits on any rank."""
-    return float((a * b).sum())
-
-
 class Curvature:
-    """Of the rows that are in some pair inside. `rows` are the design's, for the standing's queries."""
+    """Of the rows that are in some pair inside."""
 
-    def __init__(self, design: Design, rows: Indices, standing: Standing, comm: Communicator) -> None:
-        self._design, self._comm, self._width, queries = design, comm, standing.width, standing.queries
+    def __init__(self, holding: Holding, standing: Standing) -> None:
+        self._design, self._comm = holding.design, holding.comm
+        self._width, queries = standing.width, standing.queries
         places = np.flatnonzero(standing.degrees[standing.order])
         live, starts = standing.order[places], places.searchsorted(queries.starts)
         self._starts, self._heights = np.unique(starts), queries.heights[np.diff(starts) > 0]
-        self._rows, self._degrees = rows[live], standing.degrees[live]
-        self._facts = standing.scores[live], queries.levels[live], queries.weights[live]
+        self._rows, self._degrees = holding.rows[live], standing.degrees[live]
+        self._scores, self._levels = standing.scores[live], queries.levels[live]
+        self._weights = queries.weights[live]
 
     def direction(self, gradient: Vector, stiffness: float, interrupted: Callable[[], bool]) -> Vector:
         """Every rank calls this, and gets the same."""
@@ -66,7 +60,8 @@ class Curvature:
         """Return L @ values for some queries' rows. One side is a matrix that with its transpose makes L."""
         starts = self._starts[first : end + 1]
         own = slice(starts[0], starts[-1])
-        out, facts = values * (self._degrees[own, None] * (sides / 2)), (x[own] for x in self._facts)
+        out = values * (self._degrees[own, None] * (sides / 2))
+        facts = self._scores[own], self._levels[own], self._weights[own]
         heights = self._heights[first:end]
         room = np.empty(values.shape[1] * heights.max(initial=0))
         subtract_partners(starts - starts[0], heights, *facts, self._width, sides, values, out, room)
@@ -100,7 +95,7 @@ class Curvature:
         return total
 
     def _by_products(self, gradient: Vector, stiffness: float, interrupted: Callable[[], bool]) -> Vector:
-        """Conjugate gradients. The full diagonal would spoil the many eigenvalues of 1, so it counts little."""
+        """Conjugate gradients. The diagonal counts little, or it would spoil the many eigenvalues of 1."""
         design, comm, rows = self._design, self._comm, self._rows
         scale = 1 / (1 + 0.01 * stiffness * comm.total(self._diagonal()))
         direction, residual = np.zeros(len(gradient)), -gradient

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from time import perf_counter
 
 import numpy as np
 
@@ -12,8 +11,10 @@ from kubesvm.errors import InputError
 from kubesvm.learners.fitting import Fit, assemble
 from kubesvm.learners.functions import Functions
 from kubesvm.learners.questions import Questions, Truth
+from kubesvm.learners.ranking.coordinates import Coordinates
 from kubesvm.learners.ranking.dual import Decomposition
-from kubesvm.learners.ranking.linear import Newton
+from kubesvm.learners.ranking.linear import Holding
+from kubesvm.learners.ranking.newton import Newton
 from kubesvm.learners.ranking.queries import Queries
 from kubesvm.learners.ranking.rounds import Method, solve
 from kubesvm.model.kernel import Kernel
@@ -23,6 +24,9 @@ from kubesvm.solver.workshop import Batch, Workshop
 
 MAX_PAIRS = 100_000_000
 """With a kernel other than the linear one, which has no limit."""
+_ALGORITHMS = "newton", "coordinates", "decomposition"
+_NARROW, _WIDE = 100, 1000  # features; between these, what counts is whether they outnumber the rows
+_MOST_SCANNED = 4e9
 
 
 def check(task: Task, truth: Truth) -> None:
@@ -42,6 +46,17 @@ def _comparable(truth: Truth) -> Queries:
     return queries.where(queries.heights > 1)
 
 
+def _method(task: Task, kernel: Kernel, queries: Queries, worker: Worker) -> tuple[str, Method]:
+    """The choice depends only on what a checkpoint must share with its job."""
+    if kernel.type != "linear":
+        return "decomposition", Decomposition(task, kernel, queries, worker)
+    holding, sizes = Holding(queries, worker), np.diff(queries.starts).astype(np.float64)
+    wide = worker.stock.shard.samples.shape[1] > min(_WIDE, max(_NARROW, len(queries.rows)))
+    if task.loss == "hinge" and wide and queries.pairs <= MAX_PAIRS and sizes @ sizes <= _MOST_SCANNED:
+        return "coordinates", Coordinates(task.c, holding, worker)
+    return "newton", Newton(task, holding, worker)
+
+
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:
     """Every rank calls this."""
     queries, linear = _comparable(truth), kernel.type == "linear"
@@ -54,22 +69,14 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         )
 
     def work(worker: Worker, _: list[int]) -> Iterator[tuple[int, Vector]]:
-        def interrupted() -> bool:
-            own = perf_counter() > worker.deadline or worker.checkpointing(None).stop_wanted()
-            return bool(worker.stock.comm.total(np.array(own)))
-
-        method: Method = (
-            Newton(task, queries, worker, interrupted)
-            if linear
-            else Decomposition(task, kernel, queries, worker)
-        )
+        name, method = _method(task, kernel, queries, worker)
         # BLAS's idle threads would spin against the team's.
         with blas_threads(1), np.errstate(over="ignore", invalid="ignore"):
             found = solve(method, worker)
-        yield 0, found.pack()
+        yield 0, np.append(_ALGORITHMS.index(name), found.pack())
 
     results = workshop.run("fit", [Batch([0], len(queries.rows), 1.0, work)], kernel, jointly=True)
-    task, functions = replace(task, bias=0.0 if linear else None), Functions.unpack(results[0])
+    task, functions = replace(task, bias=0.0 if linear else None), Functions.unpack(results[0][1:])
     fitted = assemble(task, kernel, truth, Questions(task, truth), functions, workshop.stock, vectors_wanted)
     facts = {"queries": len(queries), "pairs": queries.pairs, "loss": task.loss}
-    return replace(fitted, facts=facts | {"algorithm": "newton" if linear else "coordinate descent"})
+    return replace(fitted, facts=facts | {"algorithm": _ALGORITHMS[int(results[0][0])]})

@@ -1,145 +1,51 @@
-"""Newton's method on the weights, with each rank's own queries.
-
-A pair with the shortfall u has the dual variable α = stiffness · u inside, and C beyond. For the squared hinge
-the width is infinite and the stiffness 2C. For the hinge the stiffness is C over a width that is narrowed step by
-step. Either way α is feasible, and the duality gap is ½‖gradient‖², plus C Σ u (1 − u / width) inside a hinge.
-"""
-
-import math
-from collections.abc import Callable
+"""What the methods that learn weights share."""
 
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.design import Design
-from kubesvm.learners.ranking.curvature import Curvature, inner
 from kubesvm.learners.ranking.queries import Queries
-from kubesvm.learners.ranking.standing import Standing
 from kubesvm.model.kernel import Kernel
-from kubesvm.model.task import Task
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.bench import Worker
-from kubesvm.solver.checkpointing import Snapshot
 from kubesvm.solver.stock import Stock
 
-_FIRST_WIDTH, _LEAST_WIDTH, _NARROWING = 2.0, 1e-12, 0.35
-_FLAT, _MOST_TRIALS = 0.1, 30  # the part of its slope that ends a line search, and its most points
-_UNIT, _ROUNDING = 1e-3, 1e-12  # of the objective
+UNIT = 1e-3
+"""The part of the objective that a duality gap is counted in."""
 
 
-class Newton:
-    """A `rounds.Method`. Its gap is the duality gap, in thousandths of the objective."""
+def inner(a: Vector, b: Vector) -> float:
+    """Unlike BLAS's product, it has the same bits on any rank."""
+    return float((a * b).sum())
 
-    def __init__(self, task: Task, queries: Queries, worker: Worker, interrupted: Callable[[], bool]) -> None:
-        self._cost, self._worker, self._interrupted = task.c, worker, interrupted
-        self._queries, stock = _dealt(queries, worker.stock)
-        self._comm, self._rows = stock.comm, stock.places[self._queries.rows]
-        self._design = Design(stock.arranged(Kernel("linear"))[0], worker.device)
-        self._features, places = stock.as_features(np.arange(1.0, self._design.width + 1))
-        self._places = places.astype(np.int64) - 1
-        self._weights, self._gain = np.zeros(self._design.width), math.inf
-        self._first_width = math.inf if task.loss == "squared-hinge" else _FIRST_WIDTH
-        self.live = self.support = self.bounded = 0
+
+class Holding:
+    """One rank's run of the queries, and their samples. Every rank makes one."""
+
+    def __init__(self, queries: Queries, worker: Worker) -> None:
+        stock, starts = worker.stock, queries.starts
+        self.comm, self.queries, self.first, self.rows_in_all = stock.comm, queries, 0, len(queries.rows)
+        if (ranks := self.comm.size) > 1:
+            homes, rank = (starts[:-1] + starts[1:]) * ranks // (2 * starts[-1]), self.comm.rank
+            parts = [queries.where(homes == home) for home in range(ranks)]
+            fetched = [stock.fetch(part.rows, home == rank) for home, part in enumerate(parts)]
+            self.queries, self.first = parts[rank], int(starts[homes.searchsorted(rank)])
+            stock = Stock(Shard(fetched[rank], self.queries.rows), len(stock.places), self.comm)
+        self.design = Design(stock.arranged(Kernel("linear"))[0], worker.device)
+        self.rows = stock.places[self.queries.rows]
+        """The design's, for those of the queries."""
+        self.features, places = stock.as_features(np.arange(1.0, self.design.width + 1))
+        self.places = places.astype(np.int64) - 1
+        """Where each of the `features` stands among the weights."""
         worker.telemetry.rows = len(stock.shard.rows)
 
-    def start(self, snapshot: Snapshot | None) -> None:
-        if snapshot:
-            _, own, kept = np.intersect1d(self._features, snapshot.base, return_indices=True)
-            self._weights[self._places[own]] = snapshot.beta[kept]
-        width = min(snapshot.sums[0], _FIRST_WIDTH) if snapshot and self._first_width < math.inf else None
-        scores = self._design.times(self._rows, self._weights)
-        self._settle(Standing(self._queries, scores, width or self._first_width))
+    def scores(self, weights: Vector) -> Vector:
+        return self.design.times(self.rows, weights)
 
-    def snapshot(self, rounds: int) -> Snapshot:
-        """It has the weights for `beta`, their features for `base`, and the width for `sums`."""
-        features, weights = self._features.astype(np.float64), self._weights[self._places]
-        width = np.array([min(self._standing.width, _FIRST_WIDTH)])
-        return Snapshot(np.zeros(len(weights), np.int64), weights, features, width, rounds, "float64")
+    def combined(self, coefficients: Vector) -> Vector:
+        """Return the sum of every rank's samples by their coefficients."""
+        return self.comm.total(self.design.combined(self.rows, coefficients))
 
-    def terms(self) -> tuple[Indices, Vector]:
-        used = self._weights[self._places] != 0
-        return self._features[used], self._weights[self._places[used]]
-
-    def step(self) -> None:
-        standing, gradient, width = self._standing, self._gradient, self._standing.width
-        curvature = Curvature(self._design, self._rows, standing, self._comm)
-        wanted = self._worker.settings.tolerance * _UNIT * self._primal
-        if self._smoothing > max(wanted / 2, min(self._gain, self._unsolved)) and width > _LEAST_WIDTH:
-            # The pairs inside are taken to stay there, which follows the path of the smoothed optima.
-            width *= _NARROWING
-            gradient = self._gradient_of(standing, width)
-        direction = curvature.direction(gradient, self._stiffness(width), self._interrupted)
-        self._worker.telemetry.lap("inner")
-        self._settle(self._search(direction, width, inner(gradient, direction)))
-        self._worker.telemetry.lap("gradient")
-
-    def _stiffness(self, width: float) -> float:
-        return self._cost * (2 if width == math.inf else 1 / width)
-
-    def _coefficients(self, standing: Standing, width: float) -> Vector:
-        coefficients: Vector = self._stiffness(width) * standing.pulls + self._cost * standing.pushes
-        return coefficients
-
-    def _gradient_of(self, standing: Standing, width: float) -> Vector:
-        pull = self._design.combined(self._rows, self._coefficients(standing, width))
-        return self._weights - self._comm.total(pull)
-
-    def _losses(self, standing: Standing) -> tuple[float, float, float]:
-        """Return C times the loss, the same as it is smoothed, and the smoothing's part of the gap."""
-        squares = standing.shortfall - inner(standing.pulls, standing.scores)
-        beyond = standing.beyond - inner(standing.pushes, standing.scores)
-        own, width = (
-            np.array([standing.shortfall, max(0.0, squares), beyond, standing.beyond]),
-            standing.width,
-        )
-        inside, squares, beyond, count = (self._cost * self._comm.total(own)).tolist()
-        if width == math.inf:
-            return squares, squares, 0.0
-        smoothed = squares / (2 * width) + beyond - count * width / 2
-        return inside + beyond, smoothed, max(0.0, inside - squares / width)
-
-    def _settle(self, standing: Standing) -> None:
-        self._standing, self._gradient = standing, self._gradient_of(standing, standing.width)
-        loss, self._smoothed, self._smoothing = self._losses(standing)
-        self._primal = inner(self._weights, self._weights) / 2 + loss
-        self._unsolved = inner(self._gradient, self._gradient) / 2
-        self.gap = (self._smoothing + self._unsolved) / _UNIT / max(self._primal, np.finfo(float).tiny)
-        self.objective = -self._primal
-        self.live = int(self._comm.total(np.array(np.count_nonzero(standing.degrees))))
-
-    def _search(self, direction: Vector, width: float, slope: float) -> Standing:
-        """Move the weights to about where the objective stops falling, and return the standing there."""
-        standing, change = self._standing, self._design.times(self._rows, direction)
-        scores, along, curve = standing.scores, inner(self._weights, direction), inner(direction, direction)
-        narrowed, wanted = width != standing.width, 1.0
-        (short, falling), (long, rising) = (0.0, slope), (1.0, 0.0)
-        for _ in range(_MOST_TRIALS):
-            length = wanted
-            standing = Standing(self._queries, scores + length * change, width, standing.order)
-            pull = self._comm.total(np.array(inner(self._coefficients(standing, width), change)))
-            now = along + length * curve - float(pull)
-            rise = length * (along + length * curve / 2) + self._losses(standing)[1] - self._smoothed
-            if narrowed or not slope < 0 or (now <= 0 and (length == 1 or now >= _FLAT * slope)):
-                break
-            if 0 < now <= -_FLAT * slope and rise <= _ROUNDING * self._primal:
-                break
-            if now < 0:
-                short, falling = length, now
-            else:
-                long, rising = length, now
-            wanted = short + (long - short) * min(0.9, max(0.1, falling / (falling - rising)))
-        self._weights = self._weights + length * direction
-        self._gain = math.inf if narrowed else -slope / 2
-        return standing
-
-
-def _dealt(queries: Queries, stock: Stock) -> tuple[Queries, Stock]:
-    """Return this rank's queries, and a stock in which it has their rows."""
-    comm, starts = stock.comm, queries.starts
-    if comm.size == 1:
-        return queries, stock
-    homes = (starts[:-1] + starts[1:]) * comm.size // (2 * starts[-1])
-    parts = [queries.where(homes == rank) for rank in range(comm.size)]
-    fetched = [stock.fetch(part.rows, rank == comm.rank) for rank, part in enumerate(parts)]
-    own = parts[comm.rank]
-    return own, Stock(Shard(fetched[comm.rank], own.rows), len(stock.places), comm)
+    def terms(self, weights: Vector) -> tuple[Indices, Vector]:
+        used = weights[self.places] != 0
+        return self.features[used], weights[self.places[used]]

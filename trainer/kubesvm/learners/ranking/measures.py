@@ -28,7 +28,7 @@ def measures(labels: Vector, scores: Vector, groups: Indices | None) -> dict[str
 
 
 def _gains(labels: Vector, starts: Indices) -> Vector:
-    """2^label − 1, over 2^(the query's highest) so that none overflows. Negative labels count from the lowest."""
+    """2^label − 1, scaled in each query so that none overflows. Negative labels count from the lowest."""
     floors, tops = spread(np.minimum(labels[starts[:-1]], 0), starts), spread(labels[starts[1:] - 1], starts)
     with np.errstate(over="ignore"):
         gains: Vector = -np.exp2(labels - tops) * np.expm1(np.log(2) * (floors - labels))

@@ -7,11 +7,11 @@ from kubesvm.backends.cpu.simd import pointer
 from kubesvm.jit import compiled, inlined
 
 Layout = tuple[Indices, Indices, Indices, Vector]
-"""For each row: its query's first row, its pairs, the number of the first, and the root of C times its weight."""
+"""For each row: its query's first row, its pairs, the number of the first, and its weight times √C."""
 
 
 @inlined
-def _wish(alpha: float, bound: float, shortfall: float) -> float:
+def wish_of(alpha: float, bound: float, shortfall: float) -> float:
     """How much a variable violates optimality. It is negative for one that is held at a bound."""
     return max(shortfall if alpha < bound else -np.inf, -shortfall if alpha > 0 else -np.inf)
 
@@ -26,7 +26,7 @@ def scan(
     for i in range(len(scores)):
         for j in range(firsts[i], firsts[i] + below[i]):
             alpha, bound = alphas[offsets[i] + j - firsts[i]], roots[i] * roots[j]
-            wish = _wish(alpha, bound, 1 - (scores[i] - scores[j]))
+            wish = wish_of(alpha, bound, 1 - (scores[i] - scores[j]))
             total, bounded = total + alpha, bounded + (alpha >= bound)
             if wish > wishes[i]:
                 wishes[i], partners[i] = wish, j
@@ -37,7 +37,7 @@ def scan(
 
 @compiled
 def among(layout: Layout, alphas: Vector, scores: Vector, rows: Indices, least: float, out: Array) -> int:
-    """List the pairs of ascending `rows` that wish at least so much: each one's number, and its rows' places."""
+    """List the number and the rows' places of each pair of ascending `rows` that wishes at least so much."""
     firsts, below, offsets, roots = layout
     count = start = 0
     for a in range(len(rows)):
@@ -49,7 +49,7 @@ def among(layout: Layout, alphas: Vector, scores: Vector, rows: Indices, least: 
             if j >= firsts[i] + below[i]:
                 break
             pair = offsets[i] + j - firsts[i]
-            if _wish(alphas[pair], roots[i] * roots[j], 1 - (scores[i] - scores[j])) >= least:
+            if wish_of(alphas[pair], roots[i] * roots[j], 1 - (scores[i] - scores[j])) >= least:
                 out[count, 0], out[count, 1], out[count, 2] = pair, a, b
                 count += 1
     return count
@@ -68,7 +68,7 @@ def descend(
 ) -> None:
     """Optimise `listed` pairs one at a time, in random order. `block` is the kernel among their rows.
 
-    A step moves the rows' `scores` by two rows of that block, so a block serves far more pairs than it has rows.
+    A step moves the rows' `scores` by two rows of that block, so it serves far more pairs than it has rows.
     Pairs that are held firmly at a bound drop out, and the list is left in disorder.
     """
     live, last, state, score = len(listed), np.inf, np.uint64(seed), pointer(scores)
@@ -79,7 +79,7 @@ def descend(
             drawn = at + (np.int64(state >> np.uint64(33)) * (live - at) >> 31)
             pair, i, j = listed[drawn, 0], listed[drawn, 1], listed[drawn, 2]
             alpha, bound, shortfall = alphas[pair], roots[i] * roots[j], 1 - (score[i] - score[j])
-            wish = _wish(alpha, bound, shortfall)
+            wish = wish_of(alpha, bound, shortfall)
             for k in range(3):
                 listed[drawn, k] = listed[at, k]
             if wish < -last:

@@ -20,6 +20,11 @@ def spread(values: Array, starts: Indices) -> Array:
     return np.repeat(values, np.diff(starts), axis=0)
 
 
+def by_row(upper: Indices, lower: Indices, values: Vector, count: int) -> Vector:
+    """Add each pair's value to its upper row, and take it from its lower one."""
+    return np.asarray(np.bincount(upper, values, count) - np.bincount(lower, values, count), np.float64)
+
+
 @dataclass(frozen=True)
 class Queries:
     """Rows stand query by query, and within one by ascending label. A pair weighs its two rows' product."""

@@ -46,16 +46,12 @@ def survey(
 ) -> tuple[float, float]:
     """Return the sum of u over the pairs inside, and the weight of those beyond.
 
-    Add to each row's column of `out` the weight of its pairs inside, their sum of ±u, and the ± weight of those
-    beyond. The sign is + where it is the upper row. `order` sorts each query by score, and `room` has three values a level.
+    Add to each row's column of `out` the weight of its pairs inside, their sum of ±u, and the ± weight of
+    those beyond. The sign is + where it is the upper row. `order` sorts each query by score, and `room` has
+    three values for each level.
     """
-    tree, row_at, score, level, weight = (
-        pointer(room),
-        pointer(order),
-        pointer(scores),
-        pointer(levels),
-        pointer(weights),
-    )
+    tree, row_at = pointer(room), pointer(order)
+    score, level, weight = pointer(scores), pointer(levels), pointer(weights)
     degrees, pulls, pushes = pointer(out), pointer(out) + len(order), pointer(out) + 2 * len(order)
     shortfall = beyond = 0.0
     for query in range(len(heights)):
