@@ -125,6 +125,15 @@ def test_the_labels_choose_the_score_of_an_svmlight_model(say, boxes, labels, sc
     assert score in printed if score else " = " not in printed
 
 
+def test_a_ranker_is_scored_once_it_is_named(say, shared):
+    data = shared / "data/sets/svmlight/example3/train.dat"
+    model = shared / "data/formats/svmlight_models/svm_rank.model"
+    assert "Mean squared error" not in say("predict", data, model, "values")
+    assert "NDCG" in say("predict", "--type", "ranking", data, model, "scores")
+    assert_array_equal(np.loadtxt("scores"), np.loadtxt("values"))
+    assert np.loadtxt("scores")[0] == pytest.approx(1.3032618 + 2.9626346)
+
+
 def test_a_reduced_svmlight_model_is_one_for_libsvm(say, libsvm, boxes):
     data, model, recorded = boxes
     with pytest.raises(InputError, match="give --type"):

@@ -65,7 +65,7 @@ def reduce_file(order: Order, display: Display) -> ReductionReport:
                 if order.data or order.test or order.target.max_loss is not None:
                     raise InputError(
                         f"{redacted(location)} is SVMlight's, and does not name the task that it is to be "
-                        "scored in; give --type c-svc, epsilon-svr or ranking"
+                        "scored in; give --type c-svc or epsilon-svr, or only a count or a share"
                     )
                 display.note(NOTE)
             check_format_holds(name, model.labels, model.multiclass, model.schema, model.scaling is not None)
