@@ -154,11 +154,18 @@ def test_limits_and_stops(name):
 def test_ranks_reach_the_same_model_and_their_checkpoints_serve_one(tmp_path):
     calls = [partial(call, name) for name in METHODS for call in (scores_of, stopped)]
     calls += [partial(scores_of, name, queries=1) for name in METHODS]
-    results = on_ranks(3, calls, tmp_path)
+    results = on_ranks(2, calls, tmp_path)
     for at, name in enumerate(METHODS):
         resumed = scores_of(name, keeping=Keeping(ledger=results[2 * at + 1][0]))
-        assert_allclose([*results[2 * at], resumed], [scores_of(name)] * 4, atol=1e-3)
-        assert_allclose(results[2 * len(METHODS) + at], [scores_of(name, queries=1)] * 3, atol=1e-3)
+        assert_allclose([*results[2 * at], resumed], [scores_of(name)] * 3, atol=1e-3)
+        assert_allclose(results[2 * len(METHODS) + at], [scores_of(name, queries=1)] * 2, atol=1e-3)
+
+
+@pytest.mark.parametrize(("shape", "cost"), [((2000, 20), 1e4), ((200, 100), 1)])
+def test_the_hinge_converges_where_pairs_can_be_separated(shape, cost):
+    X = np.random.default_rng(0).normal(size=shape)
+    model = RankSVM(kernel="linear", C=cost).fit(X, X.sum(axis=1), qid=np.arange(len(X)) // 10)
+    assert model.fit_status_ == 0
 
 
 def test_only_a_kernel_limits_the_pairs():

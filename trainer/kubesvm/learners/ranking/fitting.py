@@ -37,7 +37,9 @@ def _comparable(truth: Truth) -> Queries:
     queries = Queries.of(truth.targets, truth.groups, truth.weights)
     if not queries.pairs:
         rows = "rows" if truth.weights.all() else "rows that have weight"
-        if len(queries) < 2:
+        if len(truth.targets) == 1:
+            cause = "it has only 1 sample"
+        elif len(queries) < 2:
             cause = f"all {rows} have the same label; give a higher one to those that should rank higher"
         else:
             cause = f"within each of its {len(queries):,} queries, all {rows} have the same label; "

@@ -21,6 +21,8 @@ from kubesvm.solver.checkpointing import Snapshot
 
 _FIRST_WIDTH, _LEAST_WIDTH, _NARROWING = 2.0, 1e-12, 0.35
 _FLAT, _MOST_TRIALS = 0.1, 30  # the part of its slope that ends a line search, and its most points
+_SHORTEST = 0.3  # of a step that follows a narrowing
+_SETTLED = 0.1  # of the smoothing's gap: the gain of a step after which the width may narrow
 _ROUNDING = 1e-12  # of the objective
 
 
@@ -30,7 +32,7 @@ class Newton:
     def __init__(self, task: Task, holding: Holding, worker: Worker) -> None:
         self._cost, self._holding, self._comm, self._worker = task.c, holding, holding.comm, worker
         self._weights, self._gain = np.zeros(holding.design.width), math.inf
-        self._squared = task.loss == "squared-hinge"
+        self._bound, self._squared = 0.0, task.loss == "squared-hinge"
         self.live = self.support = self.bounded = 0
 
     def start(self, snapshot: Snapshot | None) -> None:
@@ -54,7 +56,8 @@ class Newton:
         standing, gradient, width = self._standing, self._gradient, self._standing.width
         curvature = Curvature(self._holding, standing)
         wanted = self._worker.settings.tolerance * UNIT * self._primal
-        if self._smoothing > max(wanted / 2, min(self._gain, self._unsolved)) and width > _LEAST_WIDTH:
+        left = min(self._gain / _SETTLED, self._unsolved)
+        if self._smoothing > max(wanted / 2, left) and width > _LEAST_WIDTH:
             # The pairs inside are taken to stay there, which follows the path of the smoothed optima.
             width *= _NARROWING
             gradient = self._gradient_of(standing, width)
@@ -90,10 +93,12 @@ class Newton:
 
     def _settle(self, standing: Standing) -> None:
         self._standing, self._gradient = standing, self._gradient_of(standing, standing.width)
-        loss, self._smoothed, self._smoothing = self._losses(standing)
-        self._primal = inner(self._weights, self._weights) / 2 + loss
+        self._loss, self._smoothed, self._smoothing = self._losses(standing)
+        self._primal = inner(self._weights, self._weights) / 2 + self._loss
         self._unsolved = inner(self._gradient, self._gradient) / 2
-        self.gap = (self._smoothing + self._unsolved) / UNIT / max(self._primal, np.finfo(float).tiny)
+        # A narrow width magnifies rounding in α, so an earlier bound may be the better one.
+        self._bound = max(self._bound, self._primal - self._smoothing - self._unsolved)
+        self.gap = max(0.0, self._primal - self._bound) / UNIT / max(self._primal, np.finfo(float).tiny)
         self.objective = -self._primal
         self.live = int(self._comm.total(np.array(np.count_nonzero(standing.degrees))))
 
@@ -108,10 +113,15 @@ class Newton:
             standing = Standing(standing.queries, scores + length * change, width, standing.order)
             pull = self._comm.total(np.array(inner(self._coefficients(standing, width), change)))
             now = along + length * curve - float(pull)
-            rise = length * (along + length * curve / 2) + self._losses(standing)[1] - self._smoothed
-            if narrowed or not slope < 0 or (now <= 0 and (length == 1 or now >= _FLAT * slope)):
+            growth, (loss, smoothed, _) = length * (along + length * curve / 2), self._losses(standing)
+            if narrowed:  # the slope was that of a guess, so the true objective decides
+                if not length or growth + loss <= self._loss:
+                    break
+                wanted = length / 2 if length > _SHORTEST else 0.0
+                continue
+            if not slope < 0 or (now <= 0 and (length == 1 or now >= _FLAT * slope)):
                 break
-            if 0 < now <= -_FLAT * slope and rise <= _ROUNDING * self._primal:
+            if 0 < now <= -_FLAT * slope and growth + smoothed - self._smoothed <= _ROUNDING * self._primal:
                 break
             if now < 0:
                 short, falling = length, now
@@ -119,5 +129,6 @@ class Newton:
                 long, rising = length, now
             wanted = short + (long - short) * min(0.9, max(0.1, falling / (falling - rising)))
         self._weights = self._weights + length * direction
-        self._gain = math.inf if narrowed else -slope / 2
+        # Only after a whole step does its gain say how near the smoothed optimum is.
+        self._gain = math.inf if narrowed or length < 1 else -slope / 2
         return standing
