@@ -16,14 +16,17 @@ from kubesvm import (
     StructuredSVM,
     SVMSearchCV,
     TransductiveSVC,
+    TreeCommittee,
 )
 from tests.estimators.problems import MANUAL
 
 EXCUSED = {
+    "TreeCommittee": [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
     "NuSVC": ["check_class_weight_classifiers"],
     "OneClassSVM": [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
 }
 ESTIMATORS = [
+    TreeCommittee(10),
     SVC(),
     NuSVC(),
     SVR(),
@@ -47,7 +50,7 @@ def excuses(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=excuses, xfail_strict=True)
 def test_scikit_learn_s_checks(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # without it, one check skips
-    if "sample_weight_equivalence" in str(check):
+    if "sample_weight_equivalence" in str(check) and not isinstance(estimator, TreeCommittee):
         # Weights equal repeats to seven digits only at a tight tolerance, with a gamma that ignores the data.
         estimator = clone(estimator)
         inner = getattr(estimator, "estimator", estimator).set_params(tol=1e-11)

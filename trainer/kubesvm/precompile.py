@@ -74,7 +74,7 @@ def exercise() -> list[list[Any]]:
             _descend(samples[:90], own, Settings(sgd=Sgd(batch_size=size)))
     for samples in dense[:, :20], dense[:, :20].astype(np.float32), sparse[:, :200]:
         _train(100 * samples, 2, Task(), Kernel("linear"), Settings())
-    _grow(dense[:20, :4])
+    _grow(sparse[:200])
     for samples in dense[:90, :20], sparse[:90]:
         _tag(samples)
     for samples in dense[:9], dense[:9].astype(np.float32), sparse[:9]:
@@ -99,10 +99,12 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
 
 def _grow(samples: Matrix) -> None:
     """With the steps that only several ranks take."""
-    task, rows, comm = Task("tree-committee", trees=Trees(1)), len(samples), Communicator()
+    task, rows, comm = Task("tree-committee", trees=Trees(1)), samples.shape[0], Communicator()
     workshop = Workshop(equal_share(samples, comm), rows, Settings(), comm, Telemetry())
     truth = Truth(np.arange(float(rows)) % 2, np.ones(rows), np.arange(2.0))
-    Predictor(trees.fit(task, Kernel("linear"), truth, workshop).model).apply(predictions, samples)
+    predictor = Predictor(trees.fit(task, Kernel("linear"), truth, workshop).model)
+    for own in samples, samples.toarray():
+        predictor.apply(predictions, own)
     plot, masses = trees.plot_of(task.trees, truth, workshop)
     split_together(plot, bud_of(b"", 0, root_of(0, False, np.arange(rows), masses), 2, comm), comm)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
-from kubesvm.learners.trees.columns import narrowed
+from kubesvm.learners.trees.columns import distinct, narrowed
 from kubesvm.learners.trees.loops.chance import hash_each
 from kubesvm.learners.trees.loops.cutting import encode, find_cuts
 from kubesvm.learners.trees.threads import over_slices
@@ -97,11 +97,12 @@ def _sample(classes: Indices, usable: Indices, size: int) -> Indices:
 
 def _sparse_cuts(sample: Matrix) -> tuple[Indices, tuple[Vector, Indices]]:
     rows = sample.shape[0]
-    columns, places, counts = np.unique(sample.indices, return_inverse=True, return_counts=True)
+    columns, places = distinct(sample.indices)
+    counts = np.bincount(places)
     gaps = np.flatnonzero(counts < rows)
     values, places = np.append(sample.data.astype(np.float64), np.zeros(len(gaps))), np.append(places, gaps)
     starts = np.append(0, (counts + (counts < rows)).cumsum())
-    return columns.astype(np.int64), _cuts(values[np.lexsort((values, places))], starts, rows)
+    return columns, _cuts(values[np.lexsort((values, places))], starts, rows)
 
 
 def _cuts(values: Vector, starts: Indices, rows: int) -> tuple[Vector, Indices]:

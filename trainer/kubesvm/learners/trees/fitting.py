@@ -13,7 +13,7 @@ from kubesvm.learners.functions import Figures
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.trees.bins import find_bins
 from kubesvm.learners.trees.committee import Committee
-from kubesvm.learners.trees.loops.chance import hashed
+from kubesvm.learners.trees.loops.chance import ONCE, hashed
 from kubesvm.learners.trees.loops.growing import link
 from kubesvm.learners.trees.loops.state import CLASS_BITS, Limits
 from kubesvm.learners.trees.plot import Plot, root_of
@@ -25,7 +25,7 @@ from kubesvm.parallel.shard import bytes_of
 from kubesvm.solver.solution import ENDINGS, Ending
 from kubesvm.solver.workshop import Workshop
 
-_TOTAL_WEIGHT = 2**34  # which a bootstrap can multiply by 8, and x log x must then fit in 63 bits
+_TOTAL_WEIGHT = 2**34  # x log x must fit in 63 bits, with its fraction
 _SURE_ROWS = 64  # of so many, a bootstrap always takes one
 
 
@@ -86,7 +86,10 @@ def plot_of(trees: Trees, truth: Truth, workshop: Workshop) -> tuple[Plot, Indic
     hand = max(1, min(len(bins.columns), trees.split_features or math.isqrt(len(bins.columns))))
     limits = Limits(trees.max_depth or len(classes), trees.leaf_size, hand)
     plot = Plot(bins.encoded(stock.shard.samples, threads), bins, len(truth.labels), limits)
-    return plot, _whole(truth.weights) << CLASS_BITS | classes
+    weights = _whole(truth.weights)
+    if trees.bootstrap:  # weights would hardly move the votes of pure leaves, so they decide who is drawn
+        weights = np.ceil(weights * (np.count_nonzero(weights) / weights.sum() * ONCE)).astype(np.int64)
+    return plot, weights << CLASS_BITS | classes
 
 
 def _whole(weights: Vector) -> Indices:

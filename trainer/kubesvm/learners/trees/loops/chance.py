@@ -10,6 +10,8 @@ from kubesvm.jit import inlined, uncounted
 from kubesvm.learners.trees.loops.state import CLASS_BITS, CLASS_MASK, Node
 
 _POISSON = tuple(int(2**31 / math.e * x) for x in accumulate(1 / math.factorial(k) for k in range(8)))
+ONCE = 2**20
+"""The weight of a row that a bootstrap takes once, on average."""
 FIRST_CHILD, SECOND_CHILD, ROWS = -1, -2, -3
 """What is hashed with a node's key. The numbers from 0 up draw its features."""
 
@@ -34,15 +36,35 @@ def hash_each(key: int, numbers: Indices, out: Indices) -> None:
         out[i] = mixed(key, numbers[i])
 
 
+@inlined
+def _events(key: int) -> int:
+    """Return a Poisson number whose mean is 1."""
+    count = 0
+    for edge in _POISSON:
+        count += key >> 32 >= edge
+    return count
+
+
+@inlined
+def _times(key: int, rate: int) -> int:
+    """Return a Poisson number whose mean is `rate`, in units of `ONCE`."""
+    if rate == ONCE:
+        return _events(key)
+    count = 0
+    for whole in range(rate // ONCE):
+        count += _events(mixed(key, whole))
+    for event in range(_events(key)):
+        count += mixed(key, -1 - event) % ONCE < rate % ONCE
+    return count
+
+
 @uncounted
 def draw_rows(key: int, bootstrap: bool, rows: Indices, masses: Indices, root: Node) -> int:
-    """Take each row a Poisson number of times, by its place in the whole data. Return how many were taken."""
+    """Return how many rows a tree takes. A bootstrap draws by each one's place in the whole data."""
     count, key = 0, mixed(key, ROWS)
     for i in range(len(rows)):
-        chance, times = mixed(key, rows[i]) >> 32, 0
-        for edge in _POISSON:
-            times += chance >= edge
-        weight = (masses[i] >> CLASS_BITS) * (times if bootstrap else 1)
+        weight = masses[i] >> CLASS_BITS
+        weight = _times(mixed(key, rows[i]), weight) if bootstrap else weight
         root.rows[count], root.masses[count] = i, weight << CLASS_BITS | masses[i] & CLASS_MASK
         count += weight > 0
     return count

@@ -19,6 +19,7 @@ from kubesvm.learners.trees.loops.histograms import (
     is_sparse,
     locate,
     look_up,
+    two_by_two,
     with_zeros,
 )
 from kubesvm.learners.trees.loops.splits import allowed_cuts, choose, majority, may_split, offer
@@ -32,11 +33,13 @@ def grow(
 ) -> int:
     """Return how many nodes were written. `stack` needs a row for each of the root's, and `out` two."""
     waiting, count, first, last = 0, 0, 0, len(root.rows)
+    for feature in range(len(s.settled)):
+        s.settled[feature] = 0
     while True:
         node = Node(root.rows[first:last], root.masses[first:last])
         classes, offers = count_classes(node.masses, s), 0
         if may_split(classes, last - first, depth, limits):
-            offers = _gather_offers(table, node, key, classes, limits, s)
+            offers = _gather_offers(table, node, last, key, classes, limits, s)
         if offers:
             feature, code, threshold = choose(table, offers, s)
             out[count, 0], out[count, 1] = feature, threshold
@@ -55,7 +58,9 @@ def grow(
 
 
 @inlined
-def _gather_offers(table: Table, node: Node, key: int, classes: int, limits: Limits, s: Scratch) -> int:
+def _gather_offers(
+    table: Table, node: Node, end: int, key: int, classes: int, limits: Limits, s: Scratch
+) -> int:
     """Deal one hand of features after another, until one of them can be cut."""
     size, sparse, sifted = len(node.rows), is_sparse(table), False
     if sparse:
@@ -67,11 +72,14 @@ def _gather_offers(table: Table, node: Node, key: int, classes: int, limits: Lim
         deal(s.deck, key, first, dealt)
         for slot in range(first, dealt):
             feature, found, masses = s.deck[slot], size, node.masses
+            if end <= s.settled[feature]:
+                continue
             if sparse:
                 found = 0 if sifted and s.seen[feature] != key else find(table, feature, node, s)
             elif not look_up(table, feature, node, s):
                 found = 0
             if not found:
+                s.settled[feature] = end
                 continue
             bins = bins_of(table, feature)
             allowed = 0, bins
@@ -80,7 +88,9 @@ def _gather_offers(table: Table, node: Node, key: int, classes: int, limits: Lim
                 allowed = allowed_cuts(bins, size, limits.leaf, s)
             if sparse:
                 masses = s.masses[: with_zeros(table.zeros[feature], found, classes, node, s)]
-            if 5 * len(masses) > bins * classes:
+            if bins == classes == 2 and len(masses) > 8:
+                entries = two_by_two(masses, s)
+            elif 5 * len(masses) > bins * classes:
                 entries = by_histogram(masses, bins, classes, s)
             else:
                 entries = by_sorting(masses, bins, s)

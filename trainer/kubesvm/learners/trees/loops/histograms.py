@@ -20,8 +20,15 @@ def count_classes(masses: Indices, s: Scratch) -> int:
     """Fill `totals` and `present`, and return how many classes there are. `forget_classes` undoes it."""
     classes = 0
     if len(masses) > 4 * len(s.totals):
-        for mass in masses:
-            s.totals[mass & CLASS_MASK] += mass >> CLASS_BITS
+        if len(s.totals) == 2:  # these sums stay in registers
+            both = second = 0
+            for i in range(len(masses)):
+                both += masses[i] >> CLASS_BITS
+                second += masses[i] >> CLASS_BITS if masses[i] & 1 else 0
+            s.totals[0], s.totals[1] = both - second, second
+        else:
+            for mass in masses:
+                s.totals[mass & CLASS_MASK] += mass >> CLASS_BITS
         for label in range(len(s.totals)):
             s.present[classes] = label
             classes += s.totals[label] > 0
@@ -115,6 +122,23 @@ def by_histogram(masses: Indices, bins: int, classes: int, s: Scratch) -> int:
             cell, at = np.uint32(code * width + s.present[k]), np.uint64(count)
             weight, histogram[cell] = histogram[cell], 0
             s.sorted_codes[at], s.sorted_masses[at] = code, weight << CLASS_BITS | s.present[k]
+            count += weight > 0
+    return count
+
+
+@inlined
+def two_by_two(masses: Indices, s: Scratch) -> int:
+    """As `by_histogram`, for two bins and two classes. So few sums are kept in registers."""
+    codes, label, above, own_above, count = s.codes, s.present[0], 0, 0, 0
+    for i in range(len(masses)):
+        weight = masses[i] >> CLASS_BITS if codes[i] else 0
+        above += weight
+        own_above += weight if masses[i] & CLASS_MASK == label else 0
+    for code in range(2):
+        for k in range(2):
+            weight = above - own_above if k else own_above
+            weight = weight if code else s.totals[s.present[k]] - weight
+            s.sorted_codes[count], s.sorted_masses[count] = code, weight << CLASS_BITS | s.present[k]
             count += weight > 0
     return count
 

@@ -64,6 +64,8 @@ class Scratch(NamedTuple):
     """A row's place in the node, if it is there."""
     seen: Array
     """The key of the last small node in which each sparse feature had an entry."""
+    settled: Indices
+    """Where the rows end of the last node in which each feature was constant. It is so in those below too."""
     deck: Array
     """The features. Between nodes they are in order."""
     offers: Indices
@@ -87,6 +89,7 @@ class Scratch(NamedTuple):
             occupied=np.zeros(4, np.uint64),
             where=np.zeros(rows, np.uint32),
             seen=np.zeros(features, np.int64),
+            settled=np.empty(features, np.int64),
             deck=np.arange(features, dtype=np.uint32),
             offers=np.empty((features, 5), np.int64),
         )
