@@ -34,7 +34,7 @@ ESTIMATORS = [
     OneClassSVM(),
     LinearSVC(),
     LinearSVR(),
-    RankSVM(kernel="linear"),
+    RankSVM(kernel="linear", loss="squared_hinge"),
     StructuredSVM(),
     SVC(kernel="precomputed", multiclass="rest"),
     TransductiveSVC(unlabelled=-7),
