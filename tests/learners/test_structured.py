@@ -163,3 +163,9 @@ def test_a_faulty_structure_is_named(message, fault):
     setattr(structure, *fault)
     with pytest.raises(InputError, match=message):
         StructuredSVM(structure).fit([np.ones((1, 1)), np.ones((2, 1))], [np.array([0]), np.array([0, 1])])
+
+
+def test_weights_that_would_not_fit_are_refused(monkeypatch):
+    monkeypatch.setenv("KUBESVM_MEMORY_BYTES", str(2**20))
+    with pytest.raises(InputError, match="weights of 100 classes on 200 features need"):
+        StructuredSVM().fit(np.ones((300, 200)), np.arange(300) % 100)

@@ -11,9 +11,6 @@ from kubesvm.arrays import Array, Indices
 from kubesvm.backends.cpu.rowwise import by_layout
 from kubesvm.backends.cpu.simd import fma, load, pointer, store, total, zeros
 
-CLASS_BITS = 12
-"""Past the plain ones, a cell has the class in so many bits, and above them the row within its example."""
-CLASS_MASK = 2**CLASS_BITS - 1
 LANES, BYTES = 8, 64
 """Values are taken so many at a time. Dense samples have whole lanes, and the weights a spare set."""
 
@@ -23,6 +20,8 @@ class Frame(NamedTuple):
     """Each example's first row, and then the number of rows."""
     classes: int
     plain: int
+    bits: int
+    """Past the plain ones, a cell has the class in so many bits, and above them its row in the example."""
 
 
 def whole_lanes(count: int) -> int:

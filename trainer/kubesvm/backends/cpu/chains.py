@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.cells import BYTES, CLASS_BITS, LANES, Frame, score
+from kubesvm.backends.cpu.cells import BYTES, LANES, Frame, score
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.simd import load, maximum, pointer, store
 from kubesvm.backends.cpu.team import Work, claim
@@ -94,7 +94,7 @@ def differences(
         for row in range(firsts[i], firsts[i + 1]):
             wrong = paths[row] != truth[row]
             if wrong:
-                own = plain + ((row - firsts[i]) << CLASS_BITS)
+                own = plain + ((row - firsts[i]) << frame.bits)
                 cells[at], cells[at + 1] = own + truth[row], own + paths[row]
                 values[at], values[at + 1], losses[i], at = 1, -1, losses[i] + 1, at + 2
             if row > firsts[i] and (wrong or paths[row - 1] != truth[row - 1]):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.cpu.cells import CLASS_BITS, CLASS_MASK, Frame, cell_add, cell_dot
+from kubesvm.backends.cpu.cells import Frame, cell_add, cell_dot
 from kubesvm.backends.cpu.coordinates import shuffle
 from kubesvm.backends.cpu.planes import BEFORE, LOSS, Records, inner, opened
 from kubesvm.backends.cpu.rowwise import Data, fetch
@@ -21,6 +21,7 @@ GAIN, OBJECTIVE, RUN = range(3)
 """The `state`: Σ α·loss, the dual objective at the last push, and the pushes since that last fell."""
 _AHEAD = 3  # examples
 _WIDTH = 16  # of float64, in which `smo` reads a row
+_CELL_FACTORS = 32  # that cost as much as a cell
 _DAMPING = 1.2
 
 
@@ -31,6 +32,7 @@ def improve(
     records: Records,
     live: Indices,
     weights: Vector,
+    earlier: Vector,
     state: Vector,
     rule: Vector,
     room: Indices,
@@ -38,6 +40,7 @@ def improve(
 ) -> float:
     """Pass over the `live` examples, and return the work done, in cells.
 
+    `earlier` are the weights at the last push.
     `rule` has the gap and the work that are enough, the work and the passes that repay a push, the share
     of the worst violation within which an unused plane keeps its example in play, and the share of its
     violation that a visit leaves.
@@ -77,7 +80,7 @@ def improve(
             for p in range(planes):
                 g[p] -= least
                 gap += alpha[p] * g[p]
-            work, violation = work + size + 2, greatest - least
+            work, violation = work + 2 + size + planes * size // _CELL_FACTORS, greatest - least
             order[kept], order[k], worst = i, order[kept], max(worst, violation)
             kept += used > 1 or idle < greatest + band
             if not violation > 0:
@@ -109,8 +112,13 @@ def improve(
             objective = state[GAIN] - inner(w, w, len(weights)) / 2
             state[RUN] = state[RUN] + 1 if objective > state[OBJECTIVE] else 0
             state[OBJECTIVE], share = objective, state[RUN] / (state[RUN] + _DAMPING)
+            for k in range(len(weights)):
+                weights[k], earlier[k] = weights[k] + share * (weights[k] - earlier[k]), weights[k]
             for k in range(moved):
-                state[GAIN] += _push(data, frame, order[k], values + starts[order[k]], share, after, sums, w)
+                gain, stopped = _push(values + starts[order[k]], share, after)
+                state[GAIN] += gain
+                if stopped:
+                    _add(data, frame, order[k], values + starts[order[k]], after, sums, w)
             moved, pushed, passes = count, work, 0
     spare[0] = gradient[0] + beta[0]  # which keeps them alive
     return work
@@ -123,46 +131,56 @@ def _read(data: Data, frame: Frame, i: int, cells: Any, size: int, w: Any, out: 
         if cell < 0:
             out[c] = w[cell + frame.plain]
         else:
-            row = frame.firsts[i] + (cell >> CLASS_BITS)
-            out[c] = cell_dot(data, row, w + frame.plain, cell & CLASS_MASK, frame.classes)
+            row = frame.firsts[i] + (cell >> frame.bits)
+            out[c] = cell_dot(data, row, w + frame.plain, cell & ((1 << frame.bits) - 1), frame.classes)
 
 
 @inlined
 def _move(data: Data, frame: Frame, i: int, record: Any, after: Any, steps: Any, w: Any) -> float:
     """Give an example the multipliers `after`. Return the change in Σ α·loss."""
-    planes, size, cells, alpha, _, factors = opened(record)
+    planes, _, _, alpha, _, _ = opened(record)
     gain = 0.0
-    for c in range(size):
-        steps[c] = 0
     for p in range(planes):
-        alpha[p], change = after[p], after[p] - alpha[p]
-        gain += change * alpha[LOSS * planes + p]
-        for c in range(size if change else 0):
-            steps[c] += change * factors[p * size + c]
-    for c in range(size):
-        step, cell = steps[c], int(cells[c]) - frame.plain
-        if cell < 0:
-            w[cell + frame.plain] += step
-        elif step:
-            row = frame.firsts[i] + (cell >> CLASS_BITS)
-            cell_add(data, row, w + frame.plain, cell & CLASS_MASK, frame.classes, step)
+        alpha[p], after[p] = after[p], after[p] - alpha[p]
+        gain += after[p] * alpha[LOSS * planes + p]
+    _add(data, frame, i, record, after, steps, w)
     return gain
 
 
 @inlined
-def _push(
-    data: Data, frame: Frame, i: int, record: Any, share: float, after: Any, steps: Any, w: Any
-) -> float:
-    """Repeat a `share` of the move since the last push. Multipliers stop at zero, and keep their sum."""
+def _add(data: Data, frame: Frame, i: int, record: Any, amounts: Any, steps: Any, w: Any) -> None:
+    """Add so much of each of an example's planes to the weights."""
+    planes, size, cells, _, _, factors = opened(record)
+    for c in range(size):
+        steps[c] = 0
+    for p in range(planes):
+        amount = amounts[p]
+        for c in range(size if amount else 0):
+            steps[c] += amount * factors[p * size + c]
+    for c in range(size):
+        cell = int(cells[c]) - frame.plain
+        if cell < 0:
+            w[cell + frame.plain] += steps[c]
+        elif steps[c]:
+            row = frame.firsts[i] + (cell >> frame.bits)
+            cell_add(data, row, w + frame.plain, cell & ((1 << frame.bits) - 1), frame.classes, steps[c])
+
+
+@inlined
+def _push(record: Any, share: float, excess: Any) -> tuple[float, bool]:
+    """Repeat a `share` of the move since the last push. Multipliers stop at zero, and keep their sum.
+
+    Return the change in Σ α·loss, and whether they differ from the full move, by the `excess`.
+    """
     planes, _, _, alpha, _, _ = opened(record)
-    before, falls, rises = alpha + BEFORE * planes, 0.0, 0.0
+    before, falls, rises, gain, stopped = alpha + BEFORE * planes, 0.0, 0.0, 0.0, False
     for p in range(planes):
-        after[p], before[p] = max(share * (alpha[p] - before[p]), -alpha[p]), alpha[p]
-        falls, rises = falls - min(after[p], 0.0), rises + max(after[p], 0.0)
-    if not (falls and rises):
-        return 0.0
+        wanted = share * (alpha[p] - before[p])
+        falls, rises = falls + min(max(-wanted, 0.0), alpha[p]), rises + max(wanted, 0.0)
+        stopped |= wanted < -alpha[p]
     for p in range(planes):
-        after[p] = alpha[p] + after[p] * (
-            min(1.0, falls / rises) if after[p] > 0 else min(1.0, rises / falls)
-        )
-    return _move(data, frame, i, record, after, steps, w)
+        wanted = share * (alpha[p] - before[p])
+        step = wanted * falls / rises if stopped and wanted > 0 else max(wanted, -alpha[p])
+        alpha[p], before[p], excess[p] = alpha[p] + step, alpha[p], step - wanted
+        gain += step * alpha[LOSS * planes + p]
+    return gain, stopped

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.cells import BYTES, CLASS_BITS, CLASS_MASK, LANES, Frame, cell_add, cell_dot, clear
+from kubesvm.backends.cpu.cells import BYTES, LANES, Frame, cell_add, cell_dot, clear
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.simd import fma, load, pointer, total, zeros
 from kubesvm.backends.cpu.team import Work, claim
@@ -152,9 +152,9 @@ def _multiply(
         for step in range(3):
             for c in range(count):
                 cell = int(cells[c]) - plain
-                if cell < 0 or (cell ^ (int(cells[lead]) - plain)) & CLASS_MASK:
+                if cell < 0 or (cell ^ (int(cells[lead]) - plain)) & ((1 << frame.bits) - 1):
                     continue
-                row = first + (cell >> CLASS_BITS)
+                row = first + (cell >> frame.bits)
                 if step == 1:
                     out[c] = cell_dot(data, row, vector, 0, 1) or 1e-300  # zero would mean "not done"
                 elif cut[c] and step == 0:

@@ -19,8 +19,10 @@ from kubesvm.errors import InputError
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.structured.planes import Space
 from kubesvm.model.kernel import Kernel
+from kubesvm.parallel.host import usable_bytes
 from kubesvm.solver.stock import Stock
 
+_COPIES = 4  # of the weights: now, at the last push, the best, and the result
 _MULTICLASS_UNIT = 0.01  # a tolerance then gives about the objective that it gives in LIBLINEAR
 
 
@@ -42,7 +44,15 @@ class Chains:
         start, end = self._shares[comm.rank : comm.rank + 2].tolist()
         own = firsts[start : end + 1] - firsts[start] if comm.rank else firsts
         data, width = _data_of(samples, bias)
-        frame = Frame(own, classes, whole_lanes(classes**2) if len(firsts) <= rows else 0)
+        needed, room = 8 * _COPIES * classes * width, comm.stack(np.array(usable_bytes(comm))).min()
+        if needed > room:
+            raise InputError(
+                f"the weights of {classes:,} classes on {width:,} features need {needed / 2**20:,.0f} MiB, "
+                f"but a rank has {room / 2**20:,.0f}; give it more memory, or use fewer features"
+            )
+        frame = Frame(
+            own, classes, whole_lanes(classes**2) if len(firsts) <= rows else 0, classes.bit_length()
+        )
         self.space, self.work = Space(data, samples.norms + bias**2, width, frame), float(rows * classes)
         self._truth, self._longest = truth.targets[firsts[start] :].astype(np.int64), self.space.longest
         self._paths = np.zeros(0, np.int64)
@@ -65,7 +75,7 @@ class Chains:
 
     def parts(self, weights: Vector) -> tuple[Matrix, Vector, Array]:
         """Return each class's weights on the features as they were given, its intercept, and transitions."""
-        (_, classes, plain), width, layout = self.space.frame, self.space.width, self._layout
+        (_, classes, plain, _), width, layout = self.space.frame, self.space.width, self._layout
         table, transitions = weights[plain : plain + classes * width], np.zeros((classes, classes))
         if plain:
             transitions[:] = weights[: classes**2].reshape(classes, classes)

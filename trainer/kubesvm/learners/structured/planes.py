@@ -6,7 +6,7 @@ import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.cpu import master
-from kubesvm.backends.cpu.cells import CLASS_BITS, LANES, Frame, whole_lanes
+from kubesvm.backends.cpu.cells import LANES, Frame, whole_lanes
 from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.planes import ALPHA, BEFORE, Cuts, Records, merge, record_size
 from kubesvm.backends.cpu.rowwise import Data
@@ -43,13 +43,13 @@ class Planes:
     def __init__(self, space: Space, costs: Vector, weights: Vector, team: Team, seed: int) -> None:
         self._space, self._costs, self._weights, self._team = space, costs, weights, team
         self._rng, self._state = np.random.default_rng(seed), np.zeros(3)
-        self._cells = space.frame.plain + (space.longest << CLASS_BITS)
+        self._cells = space.frame.plain + (space.longest << space.frame.bits)
         data, rows = space.data, max(1, len(space.norms))
         self._row_cells = 8 + (len(data[1]) / rows if isinstance(data, tuple) else space.width / LANES)
         values = np.zeros((len(costs), int(record_size(np.array(1), np.array(0)))))
         values[:, 0], values[:, 2 + ALPHA], values[:, 2 + BEFORE] = 1, costs, costs
         self._records = Records(np.arange(len(costs)) * values.shape[1], values.ravel())
-        self._spare = np.empty(0)
+        self._spare, self._earlier = np.empty(0), space.no_weights()
 
     @property
     def gain(self) -> float:
@@ -82,7 +82,16 @@ class Planes:
         )
         room, seed = np.array([planes.max(), cells.max() + 1]), int(self._rng.integers(2**63))
         master.improve(
-            space.data, space.frame, self._records, live, self._weights, self._state, rule, room, seed
+            space.data,
+            space.frame,
+            self._records,
+            live,
+            self._weights,
+            self._earlier,
+            self._state,
+            rule,
+            room,
+            seed,
         )
 
     def snapshot(self, rounds: int) -> Snapshot:
@@ -100,6 +109,7 @@ class Planes:
         if len(sizes) != len(self._costs) or len(values) - sizes.sum() not in (0, 1):
             raise ValueError("the snapshot is of another problem")
         self._state, self._weights[:] = state, weights
+        self._state[master.OBJECTIVE] = np.finfo(float).max  # the first push has no earlier weights
         self._records = Records(sizes.cumsum() - sizes, values)
         if not np.array_equal(record_size(*self._sizes()), sizes):
             raise ValueError("the snapshot is of another problem")

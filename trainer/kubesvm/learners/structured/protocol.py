@@ -45,7 +45,7 @@ class Examples:
         for number, y in enumerate(ys):
             if loss := self._loss(number, y):
                 raise InputError(f"loss: should be 0 for the true output, not {loss:g} (example {number})")
-        frame = Frame(np.zeros(len(costs) + 1, np.int64), 0, self.size)
+        frame = Frame(np.zeros(len(costs) + 1, np.int64), 0, self.size, 0)
         self.space, self.work = Space(np.zeros((1, LANES)), np.zeros(1), LANES, frame), 2000.0 * len(costs)
 
     def search(self, weights: Vector, team: Team) -> Vector:
