@@ -23,10 +23,10 @@ def _iris(_in_a_scratch_folder):
     dump_svmlight_file(X, Y, "iris", zero_based=False)
 
 
-def test_train_and_predict_agree_with_the_estimator(here, kubesvm):
+def test_train_and_predict_agree_with_the_estimator(here):
     printed = here(*TRAIN, "--trees", 8, "--max-depth", 2, "-w2", 3, "iris")
     assert re.match(r"Grew 8 trees on 1 rank, in .* s\nTotal leaves = \d+\n", printed.out)
-    kubesvm("predict", "-b", 1, "iris", "iris.npz", "out")
+    here("predict", "-b", 1, "iris", "iris.npz", "out")
     expected = TreeCommittee(8, max_depth=2, class_weight={2: 3}).fit(X, Y).predict_proba(X)
     assert np.loadtxt("out", skiprows=1)[:, 1:] == pytest.approx(expected)
     with pytest.raises(InputError, match="no support vectors"):

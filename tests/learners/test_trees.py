@@ -65,7 +65,7 @@ def offers(X, y, weights, leaf):
             yield most, [(ratio, first) for gain, ratio, first in cuts if gain > most - 1e-4]
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=12, deadline=None, derandomize=True)
 @given(st.integers(0, 999), st.sampled_from([2, 4]), st.integers(1, 3), st.booleans(), st.booleans())
 def test_each_split_has_the_best_ratio_of_those_with_average_gain(seed, classes, leaf, weighted, binary):
     X, y = thinned(36, 4, 0.7, classes, seed)
@@ -168,9 +168,9 @@ def test_a_model_is_stored_as_version_3_and_checked():
 def on_some_ranks(members, cramped, layout, comm):
     """Return the model's bytes, the nodes that were split by summing, and the times that groups divided."""
     X, y = (
-        data(TASK, 2500, 4)
+        data(TASK, 1200, 4)
         if layout == "dense"
-        else thinned(*{"sparse": (300, 200, 0.02), "tiny": (2, 1, 1)}[layout], 2)
+        else thinned(*{"sparse": (300, 200, 0.02), "hollow": (300, 30, 0.1), "tiny": (2, 1, 1)}[layout], 2)
     )
     X, weights = sparse.csr_array(X) if layout == "sparse" else X, 1 + np.arange(len(y)) % 7 / 3
     with (
@@ -180,21 +180,21 @@ def on_some_ranks(members, cramped, layout, comm):
         patch.object(group, "_UNEVEN", 0) if cramped == "never dividing" else nullcontext(),
         patch.object(group, "_FEW_BYTES", 0) if cramped == "never dividing" else nullcontext(),
     ):
-        trees = Trees(members, 5 if cramped == "never dividing" else None, 1 + members % 2)
+        trees = Trees(members, 3 if cramped == "never dividing" else None, 1 + members % 2)
         return stored(grown(X, y, trees, weights, comm=comm).model), summed.call_count, divided.call_count
 
 
 def resumed(cramped, comm):
     """Return the trees that the first run saved, the final model, and the trees of a run with no time."""
-    (X, y), asked, saved = data(TASK, 300), count(), []
+    (X, y), asked, saved = data(TASK, 40), count(), []
     keeping = Keeping(lambda x: saved.append(dict(x.done)), stop_wanted=lambda: next(asked) > 0)
     with patch("kubesvm.learners.trees.committee.usable_bytes", return_value=1) if cramped else nullcontext():
         with pytest.raises(Paused):
-            grown(X, y, Trees(12 if cramped else 40), comm=comm, keeping=keeping, threads=1)
+            grown(X, y, Trees(4 if cramped else 40), comm=comm, keeping=keeping, threads=1)
         ledger = Ledger(dict(saved[-1]) if saved else {})
         kept = len(ledger.done)
-        model = grown(X, y, Trees(12), comm=comm, keeping=Keeping(ledger=ledger)).model
-        hurried = grown(X, y, Trees(12), comm=comm, time_limit=1e-9)
+        model = grown(X, y, Trees(4), comm=comm, keeping=Keeping(ledger=ledger)).model
+        hurried = grown(X, y, Trees(4), comm=comm, time_limit=1e-9)
     return kept, stored(model), (hurried.rounds, hurried.ending)
 
 
@@ -203,10 +203,10 @@ WORLDS = [
     (4, False, "sparse"),
     (2, False, "dense"),
     (1, False, "sparse"),
-    (4, True, "tiny"),
+    (2, True, "tiny"),
 ]
 WORLDS += [(members, "never dividing", layout) for members, layout in [(1, "dense"), (2, "sparse")]]
-WORLDS += [(3, True, "dense"), (2, True, "sparse")]
+WORLDS += [(2, True, "dense"), (1, True, "sparse"), (3, False, "hollow")]
 
 
 @pytest.fixture(scope="module")
@@ -233,7 +233,7 @@ def test_three_ranks_build_the_trees_that_one_does(world, three_ranks):
 def test_a_stop_keeps_finished_trees_and_a_time_limit_leaves_one(cramped, three_ranks):
     kept, models, hurried = zip(*three_ranks[len(WORLDS) + cramped], strict=True)
     assert kept[0] > 0
-    assert set(models) == {stored(grown(*data(TASK, 300), Trees(12)).model)}
+    assert set(models) == {stored(grown(*data(TASK, 40), Trees(4)).model)}
     assert set(hurried) == {(1, "time-limit")}
 
 

@@ -11,11 +11,13 @@ from kubesvm.learners.trees.columns import distinct, narrowed
 from kubesvm.learners.trees.loops.chance import hash_each
 from kubesvm.learners.trees.loops.cutting import encode, find_cuts
 from kubesvm.learners.trees.threads import over_slices
+from kubesvm.parallel.shard import Shard
 from kubesvm.solver.stock import Stock
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_ENTRIES = 2**12, 2**17, 2**22  # of the sample
 _LEAST_SHARE = 0.25  # of an equal one, that a class has in the sample
 _PIECE = 2**18  # values that a thread works on at a time
+_SENT_DENSE_FROM = 1 / 8  # the share of entries below which a sample's zeros would fill a rank's memory
 _DENSE_FROM = 1 / 32  # the share of entries from which a byte for every value is affordable
 
 
@@ -65,6 +67,8 @@ def find_bins(stock: Stock, classes: Indices, usable: Indices, threads: int) -> 
     own, total = stock.shard.samples, len(stock.places)
     entries = stock.comm.total(np.array(np.count_nonzero(own.data if sparse.issparse(own) else own)))
     size = int(np.clip(_MOST_ENTRIES * total // max(1, int(entries)), _FEWEST_ROWS, _MOST_ROWS))
+    if stock.comm.size > 1 and entries < _SENT_DENSE_FROM * total * own.shape[1]:
+        stock = Stock(Shard(sparse.csr_array(own), stock.shard.rows), total, stock.comm)
     sample = stock.fetch(_sample(classes, usable, size))
     if sparse.issparse(sample):
         columns, (cuts, counts) = _sparse_cuts(sample)

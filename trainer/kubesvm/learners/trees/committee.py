@@ -89,6 +89,7 @@ class Committee:
     def _in_groups(self, plot: Plot, rows: Indices, wanted: list[int], stage: Stage, homes: Indices) -> None:
         """Each group takes a tree, and then all ranks meet."""
         comm, masses, home, groups = self.comm, self.masses[rows], homes[self.comm.rank], int(homes[-1]) + 1
+        self.telemetry.watch(comm.traffic)
         with closing(comm.subset(np.flatnonzero(homes == home).tolist())) as group:
             for first in range(0, len(wanted), groups):
                 wishes = self.keeping.stop_wanted(), perf_counter() > self.deadline

@@ -22,7 +22,7 @@ class Voting:
     def __init__(self, forest: Forest, classes: int) -> None:
         # A pickle's arrays may be read-only, and those would be compiled for anew.
         features, thresholds, labels, bounds = (
-            np.require(x, requirements="CW") for x in vars(forest).values()
+            np.require(x, None, ["C", "W"]) for x in vars(forest).values()
         )
         asking, self._classes = features != LEAF, classes
         self._columns, places = distinct(np.compress(asking, features))
