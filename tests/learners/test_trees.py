@@ -5,7 +5,6 @@ import runpy
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from unittest.mock import patch
 
@@ -186,8 +185,8 @@ def on_some_ranks(members, cramped, layout, comm):
 
 def resumed(cramped, comm):
     """Return the trees that the first run saved, the final model, and the trees of a run with no time."""
-    (X, y), asked, saved = data(TASK, 40), count(), []
-    keeping = Keeping(lambda x: saved.append(dict(x.done)), stop_wanted=lambda: next(asked) > 0)
+    (X, y), first, saved = data(TASK, 40), Ledger(), []
+    keeping = Keeping(lambda x: saved.append(dict(x.done)), stop_wanted=lambda: bool(first), ledger=first)
     with patch("kubesvm.learners.trees.committee.usable_bytes", return_value=1) if cramped else nullcontext():
         with pytest.raises(Paused):
             grown(X, y, Trees(4 if cramped else 40), comm=comm, keeping=keeping, threads=1)
