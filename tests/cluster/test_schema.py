@@ -17,6 +17,18 @@ BAD = {
     "weights in a regression": ({"model": {"type": "nu-svr", "classWeights": {"1": 2}}}, "are for c-svc"),
     "a scaled precomputed kernel": ({"model": {"kernel": {"type": "precomputed"}}}, "cannot be scaled"),
     "sgd on a GPU": ({"solver": {"algorithm": "sgd"}, "workers": [{"device": "cuda"}]}, "runs on CPUs"),
+    "linear with rbf": (
+        {"model": {"c": 2}, "solver": {"algorithm": "linear"}},
+        "needs the kernel type linear",
+    ),
+    "a loss of sgd's": ({"model": {"loss": "logistic"}}, "logistic and squared need sgd"),
+    "two targets of a reduction": ({"reduce": {"count": 9, "share": 0.5}}, "spec.reduce"),
+    "a tuned ranking": (
+        {"model": {"type": "ranking"}, "tune": {"folds": 3}},
+        "can be tuned or cross-validated",
+    ),
+    "a structure with a kernel": ({"model": {"type": "structured", "kernel": {"type": "rbf"}}}, "is linear"),
+    "trees in an SVM": ({"model": {"trees": {"members": 5}}}, "are for the type tree-committee"),
     "a regression's metric": ({"tune": {"metric": "mse"}}, "are for regression"),
     "a classifier's metric": ({"model": {"type": "nu-svr"}, "tune": {"metric": "f1"}}, "are for regression"),
     "an axis that the task lacks": ({"tune": {"nu": [0.5]}}, "nu can be tuned only"),
@@ -90,6 +102,25 @@ def test_a_bad_manifest_is_refused_at_apply(operator, spec, complaint):
         operator.apply(job, "--dry-run=server")
     with pytest.raises(ValidationError):
         Resource.model_validate({"spec": job["spec"]})
+
+
+def test_each_method_and_task_is_accepted(tenant):
+    linear = {"kernel": {"type": "linear"}, "loss": "squared-hinge"}
+    specs = [
+        {"solver": {"algorithm": "cascade", "chunks": {"singlePass": True}}, "reduce": {"share": 0.1}},
+        {"model": linear, "solver": {"algorithm": "linear"}},
+        {"model": {"loss": "logistic", "probability": True}, "solver": {"algorithm": "sgd"}},
+        {"model": {"type": "ranking", **linear}},
+        {"model": {"type": "transductive", "positiveShare": 0.3}},
+        {"model": {"type": "structured", "structure": "sequence"}},
+        {"model": {"type": "tree-committee", "trees": {"members": 5}, "balanced": True}},
+    ]
+    for spec in specs:
+        stored = yaml.safe_load(
+            tenant.client.apply(job := manifest(**spec), "--dry-run=server", "--output=yaml")
+        )
+        read, given = (Resource.model_validate({"spec": x["spec"]}).spec for x in (stored, job))
+        assert (read.model, read.solver, read.reduce) == (given.model, given.solver, given.reduce)
 
 
 def test_only_workers_and_suspend_can_change(tenant):

@@ -15,13 +15,32 @@ if TYPE_CHECKING:
     from kubesvm.estimators.transductive import TransductiveSVC
     from kubesvm.estimators.trees import TreeCommittee
 
-__all__ = ["SVC", "SVR", "NuSVC", "NuSVR", "OneClassSVM", "SVMSearchCV"]
-__all__ += ["LinearSVC", "LinearSVR", "SGDClassifier", "SGDRegressor", "TreeCommittee"]
-__all__ += ["RankSVM", "StructuredSVM", "TransductiveSVC"]
+__all__ = [
+    "SVC",
+    "SVR",
+    "LinearSVC",
+    "LinearSVR",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "RankSVM",
+    "SGDClassifier",
+]
+__all__ += ["SGDRegressor", "SVMSearchCV", "StructuredSVM", "TransductiveSVC", "TreeCommittee"]
 
-_FILES = ["svc", "svr", "svc", "svr", "one_class", "search", "linear", "linear", "sgd", "sgd", "trees"]
-_FILES += ["ranking", "structured", "transductive"]
-_MODULES = dict(zip(__all__, _FILES, strict=True))
+_CLASSES = {
+    "linear": ["LinearSVC", "LinearSVR"],
+    "one_class": ["OneClassSVM"],
+    "ranking": ["RankSVM"],
+    "search": ["SVMSearchCV"],
+    "sgd": ["SGDClassifier", "SGDRegressor"],
+    "structured": ["StructuredSVM"],
+    "svc": ["SVC", "NuSVC"],
+    "svr": ["SVR", "NuSVR"],
+    "transductive": ["TransductiveSVC"],
+    "trees": ["TreeCommittee"],
+}
+_MODULES = {name: module for module, names in _CLASSES.items() for name in names}
 
 
 def __getattr__(name: str) -> Any:
