@@ -71,7 +71,7 @@ def compare(name):
 def tagging():
     (X, y, qid), (test, truth, test_qid) = conll()
     for name, model, given, test_given in (
-        ("scikit-learn's `LinearSVC`, token by token", svm.LinearSVC(C=0.1), {}, {}),
+        ("scikit-learn's `LinearSVC`, token by token", svm.LinearSVC(C=0.1, dual=True), {}, {}),
         ("`multiclass`, token by token", kubesvm.StructuredSVM(C=0.1), {}, {}),
         ("`sequence`", kubesvm.StructuredSVM("sequence", C=0.1), {"qid": qid}, {"qid": test_qid}),
     ):

@@ -112,7 +112,7 @@ def test_the_tagger_is_the_protocol_s_brute_force(classes, form, spare):
 def test_the_tagger_beats_token_by_token_on_conll(shared):
     (X, y, qid), (test, truth, test_qid) = conll(1000)
     tagger = StructuredSVM("sequence", C=0.1, tol=0.02).fit(X, y, qid=qid)
-    alone = svm.LinearSVC(C=0.1, random_state=0).fit(X, y)
+    alone = svm.LinearSVC(C=0.1, dual=True, random_state=0).fit(X, y)
     assert tagger.score(test, truth, qid=test_qid) > alone.score(test, truth) + 0.002
 
 

@@ -38,7 +38,7 @@ class Cuts(NamedTuple):
 
 
 def record_size(planes: Array, cells: Array) -> Array:
-    return 2 + cells + planes * (FIELDS + planes + cells)
+    return np.asarray(2 + cells + planes * (FIELDS + planes + cells))
 
 
 @inlined

@@ -68,14 +68,14 @@ class Examples:
 
     def _features(self, number: int, y: Any) -> tuple[Indices, Vector]:
         """Return the places and the values of those that are not zero."""
-        given = self._structure.joint_features(self._examples[number][0], y)
+        given: Any = self._structure.joint_features(self._examples[number][0], y)
         given = given.tocoo() if sparse.issparse(given) else np.asarray(given, np.float64)
         size = math.prod(given.shape)
         self.size = self.size or size
         if not size or size != self.size or size not in given.shape:
             wanted = "a vector" if size == self.size else f"a vector of {self.size:,} values"
             raise InputError(f"joint_features: should be {wanted}, not {given.shape} (example {number})")
-        if sparse.issparse(given):
+        if not isinstance(given, np.ndarray):
             places, values = (
                 np.ravel_multi_index(given.coords, given.shape),
                 np.asarray(given.data, np.float64),
