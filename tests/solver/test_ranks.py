@@ -13,7 +13,7 @@ from numpy.testing import assert_allclose
 from kubesvm.jit import COMPILED
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard, equal_share
-from kubesvm.precompile import exercise
+from kubesvm.precompile import exercise, name_of
 from kubesvm.solver.policy import Policy
 from kubesvm.solver.probe import first_shares
 from kubesvm.solver.round import Rounds
@@ -207,11 +207,8 @@ def compiled_late(comm):
         for X, y, *_ in jobs:
             first_shares(X[:100], 10**5, Settings(), comm)
             train(X, y, 1, Kernel("rbf", 0.05), comm, working_set=64, algorithm="pgpdt", max_rounds=60)
-    return {
-        x.__name__: str(x.signatures[len(old) :])
-        for x, old in zip(COMPILED, before, strict=True)
-        if x.signatures != old
-    }
+    late = {x.__name__: x.signatures[len(before[name_of(x)]) :] for x in COMPILED}
+    return {name: str(signatures) for name, signatures in late.items() if signatures}
 
 
 def test_ranks_need_nothing_that_is_not_compiled_ahead(tmp_path):

@@ -11,6 +11,7 @@ import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from importlib import import_module
 from multiprocessing import get_context
 from typing import Any
 
@@ -50,8 +51,8 @@ from kubesvm.solver.workshop import Workshop
 from kubesvm.telemetry.record import Telemetry
 
 
-def exercise() -> list[list[Any]]:
-    """Take every compiled path, and return each compiled function's signatures."""
+def exercise() -> dict[tuple[str, str], list[Any]]:
+    """Take every compiled path, and return the signatures of each function, by module and name."""
     data = read_svmlight(io.StringIO("1 1:1\n"), "example")
     for each in data, replace(data, samples=np.ones((1, 1))):
         fingerprint(Part(each, np.arange(1), 1, Schema()), ALONE)
@@ -85,7 +86,11 @@ def exercise() -> list[list[Any]]:
     samples, _ = arrange(sparse, kernel, comm)
     joined(every_row(samples), every_row(samples))
     mark_best(np.zeros((2, 2)), 1, np.empty((2, 2), bool))
-    return [dispatcher.signatures for dispatcher in COMPILED]
+    return {name_of(dispatcher): dispatcher.signatures for dispatcher in COMPILED}
+
+
+def name_of(dispatcher: Any) -> tuple[str, str]:
+    return dispatcher.py_func.__module__, dispatcher.py_func.__qualname__
 
 
 def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: Settings) -> None:
@@ -141,8 +146,10 @@ def compile_without_running() -> None:
             signatures = host.submit(exercise).result()
         os.environ.pop("NUMBA_CACHE_DIR")
         os.environ.update(target)
-    for dispatcher, own in zip(COMPILED, signatures, strict=True):
-        for signature in own:
+    for module, _ in signatures:  # some are imported only when they are needed
+        import_module(module)
+    for dispatcher in COMPILED:
+        for signature in signatures[name_of(dispatcher)]:
             dispatcher.compile(signature)
 
 

@@ -65,8 +65,10 @@ def unpack(baked: Path, cache: Path) -> dict[str, str]:
 
 
 def _bake(level: Level) -> None:
-    # The machine that builds the image need not support the level, so nothing is run.
-    command = [sys.executable, "-m", "kubesvm.precompile", "--no-run"]
+    # The machine that builds the image need not support the level. If it does, compiling takes half as long.
+    own = best_level(platform.machine(), Path("/proc/cpuinfo").read_text())
+    runs = own is not None and set(level.flags.split()) <= set(own.flags.split())
+    command = [sys.executable, "-m", "kubesvm.precompile", *([] if runs else ["--no-run"])]
     subprocess.run(command, env=os.environ | level.environment(BAKED / level.cpu), check=True)
 
 
