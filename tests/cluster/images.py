@@ -41,6 +41,7 @@ def build(sandbox, source):
         source,
         *("--layers", f"--build-arg=BASE={_BASE}", f"--secret=id=pip-ca,src={_TRUSTED}"),
     )
+    buildah("rm", "--all")  # a build that failed leaves its container in this store
     buildah("rmi", "--prune")
 
     archives = {tag: builder.folder / f"{number}.tar" for number, tag in enumerate((PAUSE, IMAGE))}

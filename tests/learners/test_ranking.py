@@ -3,6 +3,7 @@
 import copy
 import pickle
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,11 +11,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
+from sklearn import config_context
 from sklearn.metrics import ndcg_score
+from sklearn.pipeline import make_pipeline
 
 from kubesvm import RankSVM
 from kubesvm.backends.precomputed import Precomputed
+from kubesvm.data.folder import LocalFolder
 from kubesvm.errors import InputError
+from kubesvm.job.checkpoints import Checkpoints
 from kubesvm.learners.questions import Truth
 from kubesvm.learners.ranking import curvature, fitting
 from kubesvm.learners.ranking.measures import measures
@@ -24,6 +29,7 @@ from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
 from kubesvm.solver.checkpointing import Paused
 from kubesvm.solver.ledger import Keeping
+from kubesvm.telemetry.display import Display
 from tests.data.reading import dense
 from tests.learners.training import RBF, values, workshop_of
 from tests.solver.ranks import on_ranks
@@ -151,10 +157,30 @@ def test_limits_and_stops(name):
     assert resumed.objective == pytest.approx(once.objective, rel=1e-9)
 
 
+@pytest.mark.parametrize("name", METHODS)
+def test_a_checkpoint_file_gives_the_ledger_back(name, tmp_path):
+    ledger, kept = stopped(name), Checkpoints(LocalFolder(tmp_path), {}, 10**6, Display())
+    kept.save(ledger)
+    assert_allclose(kept.recover().begun["fit/0"].pack(), ledger.begun["fit/0"].pack())
+
+
+def cramped(comm):
+    with patch("kubesvm.solver.workshop.usable_bytes", return_value=1):
+        return scores_of("wide hinge", comm)
+
+
+def test_a_pipeline_scores_by_query():
+    X, qid = np.random.default_rng(0).normal(size=(60, 3)), np.arange(60) // 10
+    with config_context(enable_metadata_routing=True):
+        model = make_pipeline(RankSVM(kernel="linear").set_fit_request(qid=True).set_score_request(qid=True))
+        assert model.fit(X, X[:, 0], qid=qid).score(X, X[:, 0], qid=qid) > 0.95
+
+
 def test_ranks_reach_the_same_model_and_their_checkpoints_serve_one(tmp_path):
     calls = [partial(call, name) for name in METHODS for call in (scores_of, stopped)]
     calls += [partial(scores_of, name, queries=1) for name in METHODS]
-    results = on_ranks(2, calls, tmp_path)
+    *results, divided = on_ranks(2, [*calls, cramped], tmp_path)
+    assert_allclose(divided, [scores_of("wide hinge")] * 2, atol=1e-3)
     for at, name in enumerate(METHODS):
         resumed = scores_of(name, keeping=Keeping(ledger=results[2 * at + 1][0]))
         assert_allclose([*results[2 * at], resumed], [scores_of(name)] * 3, atol=1e-3)

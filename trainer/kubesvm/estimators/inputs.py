@@ -97,7 +97,10 @@ def sample_weights(given: Any, rows: int) -> Vector:
 
 
 def group_codes(given: Any, rows: int) -> Indices | None:
-    return None if given is None else np.unique(targets(given, rows, "qid"), return_inverse=True)[1]
+    try:
+        return None if given is None else np.unique(targets(given, rows, "qid"), return_inverse=True)[1]
+    except TypeError:
+        raise InputError("qid: should be all numbers or all words, with none missing") from None
 
 
 def targets(given: Any, rows: int, name: str = "y") -> Array:

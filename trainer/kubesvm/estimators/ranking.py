@@ -62,8 +62,10 @@ class RankSVM(BaseSVM):
         scores = self.predict(X)
         return measures(amounts_of(y, len(scores)), scores, group_codes(qid, len(scores)))
 
-    def score(self, X: Any, y: Any, *, qid: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, qid: Any = None) -> float:
         """Return the share of the comparable pairs that are in order, or NaN if there are none."""
+        if sample_weight is not None:  # a Pipeline passes it even when it is None
+            raise InputError("sample_weight: a ranking's score counts every pair equally")
         return 1 - float(self.measure(X, y, qid=qid).get("swapped_share", np.nan))
 
     def reduced(self, *_: Any, **__: Any) -> Self:

@@ -12,11 +12,11 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from kubesvm.arrays import Array, Indices
+from kubesvm.arrays import Array
 from kubesvm.errors import InputError
 from kubesvm.estimators.base import BaseModel
 from kubesvm.estimators.classes import Classifying
-from kubesvm.estimators.inputs import sample_weights, targets
+from kubesvm.estimators.inputs import group_codes, sample_weights
 from kubesvm.estimators.parameters import settings_with, task_of
 from kubesvm.estimators.training import ended_early, workshop_of
 from kubesvm.learners.prediction import unchanged
@@ -89,7 +89,8 @@ class StructuredSVM(Classifying, BaseModel):
         elif isinstance(structure, str) and structure in get_args(BuiltIn):
             samples = self._checked(X, reset=True)
             truth = self._truth(y, sample_weights(sample_weight, samples.shape[0]))
-            task, truth = replace(task, structure=structure), replace(truth, groups=_codes(qid, samples))  # type: ignore[arg-type]
+            task = replace(task, structure=structure)  # type: ignore[arg-type]
+            truth = replace(truth, groups=group_codes(qid, samples.shape[0]))
             with workshop_of(samples, settings, bool(self.verbose)) as workshop:
                 fitted = fit(task, Kernel("linear"), truth, workshop)
             self._model, self.objective_, self.n_iter_ = fitted.model, fitted.objective, fitted.rounds
@@ -155,11 +156,7 @@ class StructuredSVM(Classifying, BaseModel):
         values = self._apply(unchanged, X)
         if not (transitions := self._model.transitions):
             return values
-        return in_context(values, transitions.scores, sequences_of(_codes(qid, values), "X"))
-
-
-def _codes(qid: Any, rows: Any) -> Indices | None:
-    return None if qid is None else np.unique(targets(qid, rows.shape[0], "qid"), return_inverse=True)[1]
+        return in_context(values, transitions.scores, sequences_of(group_codes(qid, values.shape[0]), "X"))
 
 
 def _listed(given: Any) -> list[Any]:

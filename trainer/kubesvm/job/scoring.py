@@ -32,7 +32,7 @@ from kubesvm.learners.evaluation import Marker
 from kubesvm.learners.prediction import Predictor, unchanged
 from kubesvm.model.device import DeviceName
 from kubesvm.model.files import load_model
-from kubesvm.model.task import CLASSIFIERS, KINDS, REGRESSORS, TaskType
+from kubesvm.model.task import CLASSIFIERS, DUALS, KINDS, REGRESSORS, TaskType
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
@@ -102,9 +102,8 @@ def _probability_notes(model: Model, scoring: Scoring) -> list[str]:
         return []
     if model.calibration is None:
         if scoring.probability:
-            raise InputError(
-                f"{redacted(scoring.model)} does not support probability estimates; train it with -b 1"
-            )
+            remedy = "train it with -b 1" if model.task in DUALS else f"no {model.task} model does"
+            raise InputError(f"{redacted(scoring.model)} does not support probability estimates; {remedy}")
         return []
     if not scoring.probability:
         return ["Model supports probability estimates, but disabled in prediction."]

@@ -66,6 +66,8 @@ def load_model(location: str, task: TaskType | None = None) -> Model:
 
 def _as_task(model: Model, task: TaskType, name: str) -> Model:
     if model.task_known:
+        if (model.task, task) == ("epsilon-svr", "ranking"):  # as a ranker is, once it has been reduced
+            return replace(model, task=task, calibration=None)
         if task != model.task:
             raise InputError(f"{name} is a model of the type {model.task}, not {task}; leave the type out")
         return model
@@ -89,6 +91,12 @@ def _faults(model: Model) -> Iterator[str]:
     """Yield what is wrong in a model whose arrays fit together, whichever format it came in."""
     if model.kernel.gamma < 0 or not 0 <= model.kernel.degree < 2**31:
         yield "the kernel's gamma or degree is out of range"
+    if model.task in ("structured", "tree-committee") and (
+        model.kernel.type != "linear"
+        or model.calibration is not None
+        or (model.by_pairs and len(model.labels) > 2)
+    ):
+        yield f"a {model.task} model has no kernel, no sigmoids and no pairs of classes"
     if len(np.unique(model.labels)) < len(model.labels):
         yield "two classes have the same label"
     if model.calibration is not None:

@@ -221,8 +221,10 @@ class Workshop:
     @cached_property
     def _whole(self) -> Stock:
         """Every row on each rank or, if some rank has no room for that, the stock as it is."""
-        comm = self._comm
-        if comm.size == 1:
-            return self.stock
-        data, room = comm.stack(np.array([bytes_of(self.stock.shard.samples), usable_bytes(comm)])).T
-        return self.stock.whole() if (COPIES + 1) * data.sum() <= room.min() else self.stock
+        return self.stock.whole() if self._comm.size > 1 and has_room_for_all(self.stock) else self.stock
+
+
+def has_room_for_all(stock: Stock) -> bool:
+    """Whether every rank could hold the whole stock. All ranks call this."""
+    data, room = stock.comm.stack(np.array([bytes_of(stock.shard.samples), usable_bytes(stock.comm)])).T
+    return bool((COPIES + 1) * data.sum() <= room.min())

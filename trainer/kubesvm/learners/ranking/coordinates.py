@@ -30,15 +30,17 @@ class Coordinates:
     def start(self, snapshot: Snapshot | None) -> None:
         keys, alphas, first = np.empty(0, np.int64), np.empty(0), self._holding.first
         if snapshot:
-            own = slice(*snapshot.rows.searchsorted([first, first + len(self._holding.rows)]))
-            keys = (snapshot.rows[own] - first) * self._size + snapshot.base[own].astype(np.int64) - first
+            upper, lower = np.divmod(snapshot.base.astype(np.int64), self._holding.rows_in_all)
+            own = slice(*upper.searchsorted([first, first + len(self._holding.rows)]))
+            keys = (upper[own] - first) * self._size + lower[own] - first
             alphas, self._rounds = snapshot.beta[own], snapshot.rounds
         self._settle(keys, alphas)
 
     def snapshot(self, rounds: int) -> Snapshot:
-        """It has the support pairs' upper rows, with their variables as `beta` and lower rows as `base`."""
-        (upper, lower, alphas), nothing = self._all, np.zeros(self._holding.rows_in_all)
-        return Snapshot(upper, alphas, lower.astype(np.float64), nothing, rounds, "float64")
+        """It has one row. `beta` holds the support pairs' variables, and `base` their keys among all rows."""
+        upper, lower, alphas = self._all
+        keys = (upper * self._holding.rows_in_all + lower).astype(np.float64)
+        return Snapshot(0 * upper, alphas, keys, np.zeros(1), rounds, "float64")
 
     def terms(self) -> tuple[Indices, Vector]:
         return self._holding.terms(self._weights)
@@ -59,7 +61,7 @@ class Coordinates:
         telemetry.lap("gradient")
 
     def _descend(self, keys: Indices, alphas: Vector, rng: np.random.Generator) -> None:
-        """Each rank's steps count as many times as there are ranks, so that their sum is safe to take."""
+        """Each rank's steps count as many times as ranks have pairs, so that their sum is safe to take."""
         holding, comm, design, weights = (
             self._holding,
             self._holding.comm,
@@ -71,13 +73,14 @@ class Coordinates:
         upper, lower, lengths, wishes = holding.rows[upper], holding.rows[lower], *np.empty((2, len(keys)))
         squared_lengths(design.data, upper, lower, np.zeros(design.width), lengths)
         live, pairs = np.arange(len(keys)), (upper, lower, bounds, lengths)
-        self.live = int(comm.total(np.array(len(keys))))
+        self.live, busy = map(int, comm.total(np.array([len(keys), len(keys) > 0])))
+        busy = max(1, busy)
         left, target = min(_PASSES * self.live, _MOST_CYCLES / 4 / design.row_cycles), 0.0
         left = comm.stack(np.array(left)).min()
         for _ in range(_MOST_SWEEPS):
             own = weights.copy()
-            relax(design.data, pairs, rng.permutation(live), float(comm.size), alphas, own, wishes)
-            weights = comm.total(own) / comm.size
+            relax(design.data, pairs, rng.permutation(live), float(busy), alphas, own, wishes)
+            weights = comm.total(own * bool(len(keys))) / busy
             worst, counts = comm.stack(np.array([wishes[live].max(initial=0), len(live)])).T
             live, left = live[wishes[live] >= -worst.max()], left - counts.sum()
             target = target or _REDUCTION * worst.max()

@@ -52,11 +52,11 @@ def _method(task: Task, kernel: Kernel, queries: Queries, worker: Worker) -> tup
     """The choice depends only on what a checkpoint must share with its job."""
     if kernel.type != "linear":
         return "decomposition", Decomposition(task, kernel, queries, worker)
-    holding, sizes = Holding(queries, worker), np.diff(queries.starts).astype(np.float64)
+    sizes = np.diff(queries.starts).astype(np.float64)
     wide = worker.stock.shard.samples.shape[1] > min(_WIDE, max(_NARROW, len(queries.rows)))
     if task.loss == "hinge" and wide and queries.pairs <= MAX_PAIRS and sizes @ sizes <= _MOST_SCANNED:
-        return "coordinates", Coordinates(task.c, holding, worker)
-    return "newton", Newton(task, holding, worker)
+        return "coordinates", Coordinates(task.c, Holding(queries, worker, serial=True), worker)
+    return "newton", Newton(task, Holding(queries, worker, serial=False), worker)
 
 
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:

@@ -9,6 +9,7 @@ from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.bench import Worker
 from kubesvm.solver.stock import Stock
+from kubesvm.solver.workshop import has_room_for_all
 
 UNIT = 1e-3
 """The part of the objective that a duality gap is counted in."""
@@ -22,11 +23,14 @@ def inner(a: Vector, b: Vector) -> float:
 class Holding:
     """One rank's run of the queries, and their samples. Every rank makes one."""
 
-    def __init__(self, queries: Queries, worker: Worker) -> None:
+    def __init__(self, queries: Queries, worker: Worker, serial: bool) -> None:
+        """A `serial` method is slowed by several ranks, so rank 0 takes all queries if it has room."""
         stock, starts = worker.stock, queries.starts
         self.comm, self.queries, self.first, self.rows_in_all = stock.comm, queries, 0, len(queries.rows)
         if (ranks := self.comm.size) > 1:
             homes, rank = (starts[:-1] + starts[1:]) * ranks // (2 * starts[-1]), self.comm.rank
+            if serial and has_room_for_all(stock):
+                homes[:] = 0
             parts = [queries.where(homes == home) for home in range(ranks)]
             fetched = [stock.fetch(part.rows, home == rank) for home, part in enumerate(parts)]
             self.queries, self.first = parts[rank], int(starts[homes.searchsorted(rank)])
