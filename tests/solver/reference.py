@@ -33,6 +33,12 @@ def dense(X):
 
 
 def gram(kernel, X, Z):
+    if kernel.type == "rbf" and all(
+        scipy.sparse.issparse(x) and abs(x.data).max(initial=0) <= 1 for x in (X, Z)
+    ):
+        X, Z = (scipy.sparse.csr_array(x, dtype=np.float64) for x in (X, Z))  # so small, nothing cancels
+        squares = X.power(2).sum(axis=1)[:, None] + Z.power(2).sum(axis=1) - 2 * (X @ Z.T).toarray()
+        return np.exp(-kernel.gamma * squares)
     X, Z = dense(X), dense(Z)
     if kernel.type == "rbf":
         return np.exp(-kernel.gamma * cdist(X, Z, "sqeuclidean"))

@@ -11,7 +11,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from kubesvm.arrays import Array, Vector
+from kubesvm.arrays import Matrix, Vector
 from kubesvm.errors import InputError
 from kubesvm.estimators.amounts import Regressing
 from kubesvm.estimators.base import BaseModel
@@ -70,7 +70,7 @@ class BaseLinear(BaseModel):
         truth = self._truth(y, sample_weights(sample_weight, samples.shape[0]))
         with workshop_of(samples, settings, bool(self.verbose)) as workshop:
             fitted = learner_of(task).fit(task, Kernel("linear"), truth, workshop)
-        self._model = fitted.model
+        self._model, self._sparse_coef = fitted.model, False
         self._derive()
         self.n_iter_ = int(fitted.figures.rounds.max())
         self.objective_ = -fitted.facts["lower_bound"] if task.type == "structured" else fitted.objective
@@ -81,10 +81,12 @@ class BaseLinear(BaseModel):
         return self
 
     @cached_property
-    def coef_(self) -> Array:
+    def coef_(self) -> Matrix:
         """Each function's weight on each feature. It cannot be written to."""
         check_is_fitted(self)
-        weights: Array = (self._sign * self._model.vectors).toarray()
+        if self._sparse_coef:
+            return sparse.csr_matrix(self._sign * self._model.vectors)
+        weights = (self._sign * self._model.vectors).toarray()
         weights.flags.writeable = False
         return weights if len(self._model.labels) else weights[0]
 
@@ -115,12 +117,15 @@ class LinearSVC(Classifying, BaseLinear):
 
     def sparsify(self) -> Self:
         """Make `coef_` a sparse matrix. The model itself holds only the weights that are not zero."""
-        self.__dict__["coef_"] = sparse.csr_matrix(self.coef_)
-        return self
+        return self._showing(sparse_coef=True)
 
     def densify(self) -> Self:
+        return self._showing(sparse_coef=False)
+
+    def _showing(self, sparse_coef: bool) -> Self:
         check_is_fitted(self)
         self.__dict__.pop("coef_", None)
+        self._sparse_coef = sparse_coef
         return self
 
     def _truth(self, y: Any, weights: Vector, known: Any = None) -> Truth:
