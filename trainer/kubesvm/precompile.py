@@ -93,10 +93,14 @@ def name_of(dispatcher: Any) -> tuple[str, str]:
     return dispatcher.py_func.__module__, dispatcher.py_func.__qualname__
 
 
+def _workshop(samples: Matrix, settings: Settings) -> Workshop:
+    comm = Communicator()
+    return Workshop(equal_share(samples, comm), samples.shape[0], settings, comm, Telemetry())
+
+
 def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: Settings) -> None:
-    rows, comm = samples.shape[0], Communicator()
+    rows, workshop = samples.shape[0], _workshop(samples, settings)
     truth = Truth(np.arange(float(rows)) % classes, np.ones(rows), np.arange(float(classes)))
-    workshop = Workshop(equal_share(samples, comm), rows, settings, comm, Telemetry())
     predictor = Predictor(fit(task, kernel, truth, workshop).model)
     for verdict in predictions, *([probabilities] if task.probability else []):
         predictor.apply(verdict, samples)
@@ -105,7 +109,7 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
 def _grow(samples: Matrix) -> None:
     """With the steps that only several ranks take."""
     task, rows, comm = Task("tree-committee", trees=Trees(1)), samples.shape[0], Communicator()
-    workshop = Workshop(equal_share(samples, comm), rows, Settings(), comm, Telemetry())
+    workshop = _workshop(samples, Settings())
     truth = Truth(np.arange(float(rows)) % 2, np.ones(rows), np.arange(2.0))
     predictor = Predictor(trees.fit(task, Kernel("linear"), truth, workshop).model)
     for own in samples, samples.toarray():
@@ -115,17 +119,16 @@ def _grow(samples: Matrix) -> None:
 
 
 def _tag(samples: Matrix) -> None:
-    rows, comm = np.arange(samples.shape[0]), Communicator()
+    rows = np.arange(samples.shape[0])
     truth = Truth(rows % 3.0, np.ones(len(rows)), np.arange(3.0), groups=rows // 5)
-    workshop = Workshop(equal_share(samples, comm), len(rows), Settings(max_rounds=3), comm, Telemetry())
+    workshop = _workshop(samples, Settings(max_rounds=3))
     task = Task("structured", structure="sequence")
     model = learner_of(task).fit(task, Kernel("linear"), truth, workshop).model
     Predictor(model).of_groups(samples, truth.groups)
 
 
 def _rank(samples: Matrix, kernel: Kernel) -> None:
-    rows, comm = samples.shape[0], Communicator()
-    workshop = Workshop(equal_share(samples, comm), rows, Settings(), comm, Telemetry())
+    rows, workshop = samples.shape[0], _workshop(samples, Settings())
     ranking.fit(Task("ranking"), kernel, Truth(np.arange(float(rows)), np.ones(rows)), workshop)
 
 

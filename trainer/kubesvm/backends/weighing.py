@@ -5,6 +5,7 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Matrix
 from kubesvm.backends.blas import blas_threads
+from kubesvm.data.narrowing import distinct, narrowed
 from kubesvm.model.linear import weights_of
 from kubesvm.model.trained import Model
 
@@ -20,9 +21,8 @@ class Weighing:
         self._features = None
         """Those that have a weight, if they are few of all."""
         if sparse.issparse(weights) and weights.shape[1] > 4 * weights.nnz + 2**16:
-            self._features, places = np.unique(weights.indices, return_inverse=True)
-            shape = weights.shape[0], len(self._features)
-            weights = sparse.csr_array((weights.data, places, weights.indptr), shape)
+            self._features = distinct(weights.indices)[0]
+            weights = narrowed(weights, self._features)
         self._weights = np.ascontiguousarray(
             (weights.toarray() if sparse.issparse(weights) else weights).T, float
         )
@@ -52,8 +52,4 @@ class Weighing:
     def _known(self, samples: Matrix) -> Matrix:
         if (features := self._features) is None:
             return samples if samples.shape[1] <= len(self._weights) else samples[:, : len(self._weights)]
-        samples = sparse.csr_array(samples)
-        places = features.searchsorted(samples.indices)
-        found = np.append(features, -1)[places] == samples.indices
-        lists = samples.data[found], places[found], np.append(0, found.cumsum())[samples.indptr]
-        return sparse.csr_array(lists, (samples.shape[0], len(features)))
+        return narrowed(sparse.csr_array(samples), features)

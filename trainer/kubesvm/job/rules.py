@@ -13,6 +13,7 @@ _TASK = "(has(self.model) ? self.model.type : 'c-svc')"
 _KERNEL = "(has(self.model) && has(self.model.kernel) ? self.model.kernel.type : 'rbf')"
 _ALGORITHM = "(has(self.solver) ? self.solver.algorithm : 'auto')"
 _LOSS = "(has(self.model) ? self.model.loss : 'hinge')"
+_NO_GPU = "!has(self.workers) || self.workers.all(pool, pool.device != 'cuda')"
 _WITH_COST = ["c-svc", "epsilon-svr"]
 _TUNED: dict[str, tuple[str, ...]] = {task: OF_TASK[task] for task in DUALS}
 _SIZES = " * ".join(f"(has(self.tune.{name}) ? size(self.tune.{name}) : 1)" for name in AXES)
@@ -22,7 +23,7 @@ def _by_itself(task: str, how: str) -> Rule:
     return Rule(
         f"{task} {how} on CPUs; leave out the algorithm, the device, probability and reduce",
         f"{_TASK} != '{task}' || ({_ALGORITHM} == 'auto' && !self.model.probability && "
-        "!has(self.reduce) && (!has(self.workers) || self.workers.all(pool, pool.device != 'cuda')))",
+        f"!has(self.reduce) && ({_NO_GPU}))",
         lambda spec: (
             spec.model.type != task
             or not (
@@ -50,7 +51,7 @@ def _axis_fits(name: str) -> Rule:
 
 SGD_ON_CPUS = Rule(
     "the algorithm sgd runs on CPUs; leave the device out, or choose another algorithm",
-    f"{_ALGORITHM} != 'sgd' || !has(self.workers) || self.workers.all(pool, pool.device != 'cuda')",
+    f"{_ALGORITHM} != 'sgd' || {_NO_GPU}",
     lambda spec: spec.solver.algorithm != "sgd" or "cuda" not in spec.devices,
 )
 _TREES = "tree-committee"
@@ -76,7 +77,7 @@ _TREE_RULES = (
     ),
     Rule(
         f"{_TREES} runs on CPUs; leave the device out",
-        f"{_TASK} != '{_TREES}' || !has(self.workers) || self.workers.all(pool, pool.device != 'cuda')",
+        f"{_TASK} != '{_TREES}' || {_NO_GPU}",
         lambda spec: spec.model.type != _TREES or "cuda" not in spec.devices,
     ),
 )

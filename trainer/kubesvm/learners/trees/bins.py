@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
-from kubesvm.learners.trees.columns import distinct, narrowed
+from kubesvm.data.narrowing import distinct, narrowed
 from kubesvm.learners.trees.loops.chance import hash_each
 from kubesvm.learners.trees.loops.cutting import encode, find_cuts
 from kubesvm.learners.trees.threads import over_slices

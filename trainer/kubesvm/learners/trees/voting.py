@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Matrix
-from kubesvm.learners.trees.columns import distinct, narrowed
+from kubesvm.data.narrowing import distinct, narrowed
 from kubesvm.learners.trees.loops.walking import NODE, divert, prepare, walk
 from kubesvm.learners.trees.threads import over_slices
 from kubesvm.model.forest import LEAF, Forest

@@ -30,9 +30,9 @@ def passed_on(dual: Dual, beta: Vector, gradient: Vector, chunks: Chunks, tolera
 
 
 def fed_back(dual: Dual, beta: Vector, gradient: Vector, count: int) -> Indices:
-    """Return the free variables and, of each group, the `count` others that most want to rise or to fall.
+    """Return the free variables and the `count` others that are furthest from optimal.
 
-    The pair that violates most is among them, so each pass gains.
+    Each group's worst pair is added, so each pass gains.
     """
     rises, falls = beta < dual.upper, beta > dual.lower
     chosen, scores = rises & falls, violations(dual, beta, gradient)

@@ -70,8 +70,7 @@ class Pieces:
         rows, used = self.rows[variables], coefficients.nonzero()[0]
         sums = kernel_sums(worker, self.kernel, rows[used], coefficients[used], rows, tolerance / 10)[0]
         moved, gradient = self.improve(worker, variables, beta, sums + self.dual.linear[variables], tolerance)
-        coefficients = np.where(coefficients == beta, moved, coefficients + (moved - beta))
-        piece = Piece(moved, coefficients, np.ones(len(rows), bool), gradient)
+        piece = Piece(moved, _following(coefficients, beta, moved), np.ones(len(rows), bool), gradient)
         piece = piece if last else self._passed(variables, piece)
         most = self.chunks.reduce_to
         if last or most is None or np.count_nonzero(piece.coefficients) <= most:
@@ -88,9 +87,7 @@ class Pieces:
             return piece._replace(live=live)
         part.start, part.lower, part.upper = beta, part.lower * live, part.upper * live
         moved = feasible(part, beta, gradient)
-        return Piece(
-            moved, np.where(coefficients == beta, moved, coefficients + (moved - beta)), live, gradient
-        )
+        return Piece(moved, _following(coefficients, beta, moved), live, gradient)
 
     def _reduced(self, worker: Worker, rows: Indices, piece: Piece, most: int) -> Piece:
         stock, used = worker.stock, piece.coefficients.nonzero()[0]
@@ -103,3 +100,8 @@ class Pieces:
         stock.comm.broadcast(coefficients)
         live = piece.live & ((coefficients != 0) | (piece.coefficients == 0))
         return piece._replace(coefficients=coefficients, live=live)
+
+
+def _following(coefficients: Vector, beta: Vector, moved: Vector) -> Vector:
+    """Return the coefficients after β's step. Those that equalled β still do, to the bit."""
+    return np.where(coefficients == beta, moved, coefficients + (moved - beta))

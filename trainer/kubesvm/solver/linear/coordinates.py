@@ -27,7 +27,7 @@ def coordinate_rounds(form: Form, point: Point, seed: int, cycles: float) -> Ite
     weights, live, state = np.tile(point.weights, (2, 1)), np.arange(count), np.array([count, np.inf, 0, 0])
     point.beta, point.weights = table[:, BETA], weights[0]
     spent, pass_cycles, spread = 0.0, count * 2 * design.row_cycles, _WEIGHT_CYCLES * design.width
-    change, haste = np.zeros((2, GROUPS)) + 1
+    change, haste = np.ones((2, GROUPS))
     while spent < cycles:
         passes = min(_MOST_PASSES, max(1, _MOST_CYCLES / pass_cycles), (cycles - spent) / pass_cycles)
         rule = np.array([0.7 * point.aim, passes * count, 2 * spread / design.row_cycles, bias])
