@@ -9,11 +9,13 @@ STARTED = time.time()
 
 def main() -> None:
     from kubesvm.job.failure import Stopped
+    from kubesvm.job.haste import hasten
     from kubesvm.job.stopping import raise_on_signals
 
     sys.stderr = sys.stderr or io.StringIO()  # it is None if the caller closed it
     try:
         raise_on_signals()
+        hasten()
         from kubesvm.cli.app import start
 
         start()

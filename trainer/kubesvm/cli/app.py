@@ -1,6 +1,7 @@
 """The `kubesvm` program."""
 
 import sys
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -14,11 +15,22 @@ from kubesvm.cli.scale import scale
 from kubesvm.cli.speedup import speedup
 from kubesvm.cli.train import spell_out_weights, train, tune
 
-app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
-)
-for command in run, train, tune, predict, reduce, scale, render, fetch, speedup, report:
-    app.command(no_args_is_help=True)(command)
+_COMMANDS: dict[str, Callable[..., None]] = {
+    command.__name__: command
+    for command in (run, train, tune, predict, reduce, scale, render, fetch, speedup, report)
+}
+
+
+def _program(*commands: Callable[..., None]) -> typer.Typer:
+    program = typer.Typer(
+        add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    for command in commands:
+        program.command(no_args_is_help=True)(command)
+    return program
+
+
+app = _program(*_COMMANDS.values())
 
 
 def _show_version(wanted: bool) -> None:
@@ -39,8 +51,10 @@ def _options(
 
 
 def start() -> None:
-    arguments = sys.argv[1:]
-    app(
-        spell_out_weights(arguments) if arguments[:1] in (["train"], ["tune"]) else arguments,
-        prog_name="kubesvm",
-    )
+    """A command is parsed alone, since reading the program's own options would make its help slow."""
+    name, *rest = sys.argv[1:] or [""]
+    if name in _COMMANDS:
+        words = spell_out_weights(rest) if name in ("train", "tune") else rest
+        _program(_COMMANDS[name])(words, prog_name=f"kubesvm {name}")
+    else:
+        app(prog_name="kubesvm")

@@ -56,12 +56,13 @@ def predict(
     from kubesvm.cli.session import print_failure, print_result
     from kubesvm.job.checks import checked_options
     from kubesvm.job.life import live
-    from kubesvm.job.scoring import Scoring, score
     from kubesvm.job.solver_spec import SolverSpec
     from kubesvm.parallel.communicator import Communicator
     from kubesvm.telemetry import display
 
     def work(comm: Communicator) -> None:
+        from kubesvm.job.scoring import Scoring, score
+
         if probability not in (0, 1):
             raise InputError("-b/--probability: should be 0 or 1")
         checked_options(SolverSpec, {"threads": threads}, {"threads": "--threads"})

@@ -65,7 +65,6 @@ def reduce(
     from kubesvm.cli.session import print_failure, print_result
     from kubesvm.job.checks import checked_options
     from kubesvm.job.closing import reduction_lines
-    from kubesvm.job.file_reduction import Order, reduce_file
     from kubesvm.job.life import live
     from kubesvm.job.reduce_spec import target_of
     from kubesvm.job.solver_spec import SolverSpec
@@ -73,6 +72,8 @@ def reduce(
     from kubesvm.telemetry import display
 
     def work(comm: Communicator) -> None:
+        from kubesvm.job.file_reduction import Order, reduce_file
+
         target = target_of({"count": count, "share": share, "max_loss": max_loss}, _FLAGS)
         checked_options(
             SolverSpec, {"threads": threads, "seed": seed}, {"threads": "--threads", "seed": "--seed"}

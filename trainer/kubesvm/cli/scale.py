@@ -26,14 +26,15 @@ def scale(
 ) -> None:
     """Scale each feature to a range and print the data, as svm-scale does."""
     from kubesvm.cli.session import print_failure
-    from kubesvm.data.ranges import Limits
     from kubesvm.data.storage import writing_to
     from kubesvm.job.life import live
-    from kubesvm.job.rescaling import rescale
     from kubesvm.parallel.communicator import Communicator
     from kubesvm.telemetry.display import Lines
 
     def work(comm: Communicator) -> None:
+        from kubesvm.data.ranges import Limits
+        from kubesvm.job.rescaling import rescale
+
         limits, for_labels = Limits(lower, upper), Limits(*label_limits) if label_limits else None
         for flags, given in ("-l/--lower and -u/--upper", limits), ("-y/--label-limits", for_labels):
             if given and not given.sound:

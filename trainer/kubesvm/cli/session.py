@@ -16,7 +16,6 @@ from kubesvm.job.failure import Failure
 from kubesvm.job.launch import launch
 from kubesvm.job.life import live, mpiexec_size
 from kubesvm.job.plan import PICTURE, Plan
-from kubesvm.job.pools import MAX_RANKS
 from kubesvm.job.report import Report, Validation, failure_summary
 from kubesvm.job.tables import rank_tables
 from kubesvm.job.wording import listed
@@ -106,6 +105,8 @@ def train_as_planned(
 def _check_ranks(ranks: int | None, comm: Communicator) -> None:
     if ranks is None:
         return
+    from kubesvm.job.pools import MAX_RANKS
+
     check_count("--ranks", ranks, MAX_RANKS)
     if mpiexec_size() and ranks != comm.size:
         raise InputError(f"--ranks is {ranks}, but mpiexec started {comm.size}; leave the option out")

@@ -1,8 +1,11 @@
 """The small data sets that scikit-learn carries."""
 
+from importlib.util import find_spec
+from pathlib import Path
+
 import numpy as np
 
-from kubesvm.arrays import Vector
+from kubesvm.arrays import Array, Vector
 from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey, numbered_part
 from kubesvm.data.blocks import deal
 from kubesvm.data.peers import Peers
@@ -10,17 +13,27 @@ from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import Dataset
 
 
+def _carried(name: str, file: str, header_lines: int) -> tuple[Array, Vector]:
+    """Importing scikit-learn takes longer than all the rest of such a job, so look for its file first."""
+    spec = find_spec("sklearn")
+    if spec and spec.origin and (path := Path(spec.origin).parent / "datasets/data" / file).is_file():
+        table = np.loadtxt(path, delimiter=",", skiprows=header_lines)
+        return table[:, :-1], table[:, -1]
+    from sklearn import datasets
+
+    samples, targets = getattr(datasets, f"load_{name}")(return_X_y=True)
+    return samples, targets
+
+
 class Example(Source):
     """Odd digits, and malignant tumours, are labelled 1 and the rest −1. Every fourth row is held out."""
 
     def __init__(self, location: str, schema: Schema | None) -> None:
-        from sklearn import datasets
-
         if location == "example://digits":
-            samples, digits = datasets.load_digits(return_X_y=True)
+            samples, digits = _carried("digits", "digits.csv.gz", 0)
             positive = digits % 2 == 1
         else:
-            samples, benign = datasets.load_breast_cancer(return_X_y=True)
+            samples, benign = _carried("breast_cancer", "breast_cancer.csv", 1)
             positive = benign == 0
         rows = (np.arange(len(samples)) % 4 == 3) == (schema is not None)
         self._schema = schema

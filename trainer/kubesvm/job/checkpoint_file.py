@@ -36,7 +36,7 @@ class Checkpoint:
 
 
 class _Part(BaseModel):
-    model_config = ConfigDict(strict=True)
+    model_config = ConfigDict(strict=True, defer_build=True)
 
 
 class _Stamp(_Part):

@@ -17,6 +17,7 @@ from kubesvm.job.failure import (
     lost_contact,
     silence_limit,
 )
+from kubesvm.job.haste import put_off_numpys_tools
 from kubesvm.job.stopping import WISH, ignore_signals, raise_on_signals
 from kubesvm.job.witness import Witness
 from kubesvm.parallel.communicator import Communicator
@@ -40,6 +41,7 @@ def live(work: Callable[[Communicator], None], tell: Callable[[Failure], None]) 
     try:
         raise_on_signals()
         life.join()
+        put_off_numpys_tools()
         work(life.comm)
         ignore_signals()
     except BaseException as error:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kubesvm.data.folder import Folder, LocalFolder, open_folder
 from kubesvm.data.storage import is_stream
@@ -12,13 +13,15 @@ from kubesvm.errors import InputError
 from kubesvm.job.access import StorageSpec
 from kubesvm.job.data_spec import DataSpec
 from kubesvm.job.lease import Lease
-from kubesvm.job.manifest import SVMTrainingJob
 from kubesvm.job.model_spec import ModelSpec, TuneSpec
 from kubesvm.job.reduce_spec import ReduceSpec
 from kubesvm.job.solver_spec import SolverSpec
 from kubesvm.model.device import DeviceName
 from kubesvm.model.task import Task
 from kubesvm.solver.settings import Settings
+
+if TYPE_CHECKING:
+    from kubesvm.job.manifest import SVMTrainingJob
 
 MODEL, REPORT = "model.npz", "report.json"
 TABLE, PICTURE = SEARCH_FILES = "tune.csv", "tune.png"
@@ -93,7 +96,7 @@ def output_folder(location: str, endpoints: Endpoints) -> Folder:
 
 
 def plan_job(
-    job: SVMTrainingJob,
+    job: "SVMTrainingJob",
     volumes: Mapping[str, Path],
     output: str | None,
     ranks: int | None,

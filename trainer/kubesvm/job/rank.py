@@ -9,7 +9,7 @@ import threading
 from dataclasses import asdict
 from typing import Any
 
-from kubesvm.job.execution import execute
+from kubesvm.job.haste import hasten
 from kubesvm.job.life import live
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.telemetry.display import Display
@@ -45,6 +45,8 @@ def _obey_launcher() -> None:
 
 
 def _work(comm: Communicator) -> None:
+    from kubesvm.job.execution import execute
+
     if comm.rank == 0:
         threading.Thread(target=_obey_launcher, daemon=True).start()
         _send("listening", None)
@@ -53,4 +55,5 @@ def _work(comm: Communicator) -> None:
 
 
 if __name__ == "__main__":
+    hasten()
     live(_work, lambda failure: _send("failure", [str(failure), failure.status]))

@@ -21,7 +21,7 @@ def counted(number: int, noun: str) -> str:
 
 
 class _Record(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True, defer_build=True)
 
 
 class Seconds(_Record):

@@ -8,7 +8,6 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.errors import InputError
@@ -42,6 +41,8 @@ def probabilities(model: Model, values: Array) -> Array:
     if model.task == "one-class":
         inside = np.clip(model.calibration.searchsorted(values[:, 0], "right") / MARKS, 0.001, 0.999)
         return np.column_stack([inside, 1 - inside])
+    from scipy.special import expit  # slow to import
+
     slopes, offsets = model.calibration
     chances = np.clip(expit(-(slopes * values + offsets)), _LEAST, 1 - _LEAST)
     if len(model.labels) == 2:

@@ -2,14 +2,9 @@
 
 import math
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
 
-from rich import progress as bars
-from rich.console import Console
-
-from kubesvm.telemetry.course import Completion
 from kubesvm.telemetry.record import Progress
 
 
@@ -20,7 +15,7 @@ def printable(text: str) -> str:
     )
 
 
-def _describe(progress: Progress) -> str:
+def describe(progress: Progress) -> str:
     if progress.cost is not None:
         seen = f"{progress.rows_seen:,} rows seen, epochs done {progress.epochs:,}"
         return f"round {progress.round:,}, {seen}, running cost {progress.cost:.5g}"
@@ -62,7 +57,7 @@ class Lines(Display):
         print(printable(text), file=sys.stderr, flush=True)
 
     def show(self, progress: Progress) -> None:
-        self.note(_describe(progress))
+        self.note(describe(progress))
 
 
 class Quiet(Display):
@@ -72,35 +67,9 @@ class Quiet(Display):
         Lines().warn(text)
 
 
-class _Bar(Display):
-    interval = 0.05
+def open_display(tolerance: float, quiet: bool) -> AbstractContextManager[Display]:
+    if quiet or not sys.stderr.isatty():
+        return nullcontext(Quiet() if quiet else Lines())
+    from kubesvm.telemetry.bar import open_bar
 
-    def __init__(self, view: bars.Progress, tolerance: float) -> None:
-        self._view, self._completion = view, Completion(tolerance)
-        self._task = view.add_task("working", total=None)
-
-    def note(self, text: str) -> None:
-        self._view.console.out(printable(text), highlight=False)
-
-    def show(self, progress: Progress) -> None:
-        self._completion.note(progress)
-        self._view.update(
-            self._task, description=_describe(progress), completed=self._completion.done, total=1
-        )
-
-
-@contextmanager
-def open_display(tolerance: float, quiet: bool) -> Iterator[Display]:
-    console = Console(stderr=True)
-    if quiet:
-        yield Quiet()
-    elif not (sys.stderr.isatty() and console.is_interactive):
-        yield Lines()
-    else:
-        columns = (
-            bars.BarColumn(bar_width=20),
-            bars.TimeElapsedColumn(),
-            bars.TextColumn("{task.description}"),
-        )
-        with bars.Progress(*columns, console=console, transient=True, redirect_stdout=False) as view:
-            yield _Bar(view, tolerance)
+    return open_bar(tolerance)
