@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import log_loss
 
+from kubesvm.backends.cpu import parts
 from kubesvm.backends.cpu.evaluator import CpuEvaluator
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.errors import InputError
@@ -18,7 +19,8 @@ from kubesvm.learners.questions import Questions
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
-from kubesvm.solver import block, bundle, workshop
+from kubesvm.solver import block, bundle, small, workshop
+from kubesvm.solver.ledger import Keeping, Ledger
 from kubesvm.telemetry.record import Telemetry
 from tests.learners.training import (
     RBF,
@@ -113,6 +115,35 @@ def test_small_classes_are_bundled_among_large_ones(task):
     assert np.median(model.calibration[0]) < -0.1
 
 
+def test_an_easy_problem_costs_few_kernel_rows():
+    X, y = data(Task(), 6000, classes=2)
+    telemetry = Telemetry()
+    assert train(
+        Task(c=10), X + 30 * y[:, None], y, Kernel("rbf", 0.002), telemetry=telemetry
+    ).model.converged
+    assert 0 < telemetry.kernel_evaluations < 100 * len(y)
+
+
+@pytest.mark.parametrize("kernel", [RBF, Kernel("sigmoid", 0.01)], ids=str)
+def test_kernel_rows_that_make_way_for_others_are_made_again(kernel):
+    X, y = data(Task(), 900)
+    models = [train(Task(c=5), X, y, kernel, threads=1).model]
+    with patch.object(parts, "_CACHE_VALUES", 0):
+        models.append(train(Task(c=5), X, y, kernel, threads=2).model)
+    assert models[0].coefficients.tobytes() == models[1].coefficients.tobytes()
+    assert_allclose(values(models[1], X[:3]), values(models[1], X)[:3], atol=1e-3)
+    assert_allclose(values(models[1], X), peer_values(Task(c=5), X, y, kernel), atol=2e-2)
+
+
+def test_a_ledger_of_pairs_that_stood_alone_is_resumed_as_it_is():
+    (X, y), ledger, telemetry = data(Task(), 450), Ledger(), Telemetry()
+    with patch.object(workshop.Workshop, "bundles_freely", lambda *_: False):
+        first = train(Task(), X, y, keeping=Keeping(ledger=ledger))
+    assert "fit/2" in ledger.done
+    again = train(Task(), X, y, keeping=Keeping(ledger=ledger), telemetry=telemetry)
+    assert (again.objective, telemetry.kernel_evaluations) == (first.objective, 0)
+
+
 def test_pairs_share_their_classes_kernel_rows():
     X, y = data(Task(), 2400, classes=4, features=300)
     X[1000:1100] = X[:100]  # mostly in other classes
@@ -144,11 +175,15 @@ def test_a_failure_in_one_problem_ends_them_all():
         train(Task(), 1e6 * X, y, Kernel("polynomial", degree=30), threads=2)
 
 
-@pytest.mark.parametrize("classes", [2, 4])
-def test_a_block_or_a_bundle_that_is_slow_to_solve_goes_on_in_the_loop(classes):
+@pytest.mark.parametrize(("classes", "narrow"), [(2, 64), (4, 64), (2, 0), (4, 0)])
+def test_a_block_or_a_bundle_that_is_slow_to_solve_goes_on_in_the_loop(classes, narrow):
     X, y = data(Task(), 300, classes=classes)
     task, kernel = Task(c=30), Kernel("linear")
-    with patch.multiple(block, _ROUNDS=1, _MOST_WORK=1000), patch.object(bundle, "_WORK", 1000):
+    with (
+        patch.object(small, "_ROUNDS", 1),
+        patch.object(block, "MOST_WORK", 1000),
+        patch.multiple(bundle, MOST_WORK=1000, _NARROW=narrow),
+    ):
         fitted = train(task, X, y, kernel)
     assert fitted.model.converged
     assert fitted.figures.rounds.min() > 1

@@ -76,6 +76,6 @@ def test_a_resumed_run_has_them_unless_its_checkpoint_is_older_than_they_are():
     whole = train(Task(), *problem, keeping=Keeping(ledger=ledger))
     assert len(whole.suspects)
     assert_array_equal(train(Task(), *problem, keeping=Keeping(ledger=ledger)).suspects, whole.suspects)
-    del ledger.done[f"fit/{FIRST_KEY}"]
+    del ledger.done[f"fit-pairs/{FIRST_KEY}"]
     older = train(Task(), *problem, keeping=Keeping(ledger=ledger))
     assert (len(older.suspects), older.objective) == (0, whole.objective)

@@ -22,7 +22,7 @@ def _fingerprint(folder: Path) -> int:
     return zlib.crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
-def compiled(function: F, **options: bool) -> F:
+def compiled(function: F, **options: Any) -> F:
     """Compile a function that Python calls. It releases the GIL, and its machine code is kept on disk.
 
     numba notices a change only in the function's own file. The name that it caches under therefore carries a

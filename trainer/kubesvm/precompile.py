@@ -19,6 +19,7 @@ import numpy as np
 import scipy.sparse
 
 from kubesvm.arrays import Matrix
+from kubesvm.backends.cpu.moments import variance_of
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.pile import joined
 from kubesvm.backends.samples import every_row
@@ -56,6 +57,8 @@ def exercise() -> dict[tuple[str, str], list[Any]]:
     data = read_svmlight(io.StringIO("1 1:1\n"), "example")
     for each in data, replace(data, samples=np.ones((1, 1))):
         fingerprint(Part(each, np.arange(1), 1, Schema()), ALONE)
+    for dtype, count in itertools.product((np.float32, np.float64), (1, 2**21)):
+        variance_of(np.zeros(count, dtype), count)
     find_records(b"1,2\n", ",")
     print_rows(np.ones((1, 1)), 6)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)
@@ -104,6 +107,7 @@ def _train(samples: Matrix, classes: int, task: Task, kernel: Kernel, settings: 
     predictor = Predictor(fit(task, kernel, truth, workshop).model)
     for verdict in predictions, *([probabilities] if task.probability else []):
         predictor.apply(verdict, samples)
+    predictor.apply(predictions, samples[:1])
 
 
 def _grow(samples: Matrix) -> None:

@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple, Protocol, Self, TypeAlias
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.formula import Formula
 from kubesvm.backends.precision import Arithmetic
 from kubesvm.backends.samples import Rows, Samples
 from kubesvm.backends.variables import Variables
-from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 
 PADDING = 64
@@ -56,6 +56,36 @@ class Mixture(NamedTuple):
     @property
     def totals(self) -> Vector:
         return np.add.reduceat(self.weights, self.starts[:-1])
+
+
+class Source(NamedTuple):
+    """Where single kernel rows come from."""
+
+    matrix: Array
+    """Samples or, if `looked_up`, kernel values less the offset. It is float64, contiguous and read-only."""
+    looked_up: bool
+    formula: Formula
+    """One that needs no norms."""
+
+
+class Parts(NamedTuple):
+    """Problems that do not touch. Each has up to 2¹⁶ variables, from its entry of `starts` on."""
+
+    starts: Indices
+    places: Indices
+    """Each variable's row in the source."""
+    linear: Vector
+    lower: Vector
+    upper: Vector
+    groups: Indices
+    beta: Vector
+    lag: Vector
+    """What of `beta` the `sums` do not yet hold."""
+    sums: Vector
+    middles: Vector
+    """A constant to take from the gradient, by part and group."""
+    tolerances: Vector
+    steps: Indices
 
 
 def padded(count: int, multiple: int = PADDING) -> int:
@@ -162,13 +192,8 @@ class Device(Protocol):
     def multiply(self, table: Array, weights: Vector) -> Vector:
         """Return `weights @ table`, for some rows of a matrix that a `Multiplier` was given."""
 
-    def solve_parts(
-        self, table: Array, places: Indices, dual: Dual, beta: Vector, tolerance: float, steps: int
-    ) -> Vector:
-        """Improve each part's `beta` in place by so many steps of SMO, and return its kernel sums.
-
-        `places` are the variables' rows and columns in the `table`, which is float64.
-        """
+    def solve_parts(self, source: Source, parts: Parts) -> int:
+        """Improve each part's `beta` and `sums` in place by SMO. Return how many kernel values it made."""
 
     def room(self, like: Samples) -> float:
         """Return how many more such samples a memory of its own could train on."""

@@ -64,7 +64,8 @@ def choose_arithmetic(
 
 
 def median_norm(samples: Samples) -> float:
-    return float(np.median(samples.norms)) if len(samples.norms) else math.inf
+    norms, middle = samples.norms, len(samples.norms) // 2
+    return float(np.partition(norms, middle)[middle]) if len(norms) else math.inf
 
 
 def probes(risks: Vector, rng: np.random.Generator) -> Indices:

@@ -1,14 +1,15 @@
 """What every estimator does with the model that it has fitted."""
 
+import math
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kubesvm.arrays import Array, Matrix
 from kubesvm.errors import InputError
-from kubesvm.estimators.inputs import ACCEPTED, canonical, is_ready
+from kubesvm.estimators.inputs import ACCEPTED, canonical, is_ready, variance
 from kubesvm.estimators.parameters import limits_of
 from kubesvm.learners.prediction import Predictor
 from kubesvm.model.device import DeviceName
@@ -23,6 +24,7 @@ class BaseModel(BaseEstimator):  # type: ignore[misc]
     _derived: ClassVar[tuple[str, ...]] = "_predictor", "intercept_"
     """Made from the model, and so left out of pickles."""
     _model: Model
+    n_features_in_: int
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_model" in vars(self)
@@ -50,11 +52,20 @@ class BaseModel(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
 
     def _checked(self, X: Any, reset: bool) -> Matrix:
+        return self._measured(X, reset)[0]
+
+    def _measured(self, X: Any, reset: bool) -> tuple[Matrix, float]:
+        """Return the samples, and the variance of their entries: the pass that finds it also checks them."""
+        samples, named = X, "feature_names_in_" in vars(self)
         if not is_ready(X):
-            return canonical(validate_data(self, X, reset=reset, **ACCEPTED))
-        if reset or hasattr(self, "feature_names_in_") or X.shape[1] != self.n_features_in_:
-            validate_data(self, X, reset=reset, skip_check_array=True)
-        return X
+            samples = canonical(validate_data(self, X, reset=reset, ensure_all_finite=False, **ACCEPTED))
+        elif named or not (reset or X.shape[1] == self.n_features_in_):
+            validate_data(self, X, reset=reset, **ACCEPTED)
+        elif reset:
+            self.n_features_in_ = X.shape[1]
+        if not math.isfinite(spread := variance(samples, limits_of(self)[0])):
+            check_array(samples, estimator=self, input_name="X", **ACCEPTED)
+        return samples, spread
 
     def _samples(self, X: Any) -> Matrix:
         """Return what the model is applied to."""

@@ -1,5 +1,6 @@
 """Samples and weights, as scikit-learn's users pass them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,22 +8,20 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite, check_array, column_or_1d
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.backends.cpu.moments import variance_of
 from kubesvm.errors import InputError
 
 ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 """Arguments of `validate_data` under which it copies only what the solver could not read."""
 
-_BLOCK = 2**15
-
 
 def is_ready(samples: Any) -> bool:
-    """Say whether `check_array` would pass it unchanged. On a few rows, that costs as much as predicting."""
+    """Say whether `check_array` would pass it unchanged, if finite. It takes longer than a prediction."""
     return (
         type(samples) is np.ndarray
         and samples.ndim == 2
         and samples.dtype in (np.float64, np.float32)
-        and 0 < samples.size <= _BLOCK
-        and bool(np.isfinite(samples).all())
+        and samples.size > 0
     )
 
 
@@ -52,27 +51,16 @@ def _in_order(samples: Matrix) -> bool:
     return not falls.any() and bool(features.view(f"u{features.itemsize}").max() < samples.shape[1])
 
 
-@np.errstate(over="ignore", invalid="ignore")
-def variance(samples: Matrix) -> float:
-    """Return the variance of all entries, in float64 and in one pass over blocks that stay in the cache."""
-    count = samples.shape[0] * samples.shape[1]
-    values = samples.data if sparse.issparse(samples) else samples
-    # Deviations from one of the entries keep their digits when the mean is far from zero.
-    origin = float(values.flat[0]) if values.size == count else 0.0
-    total = squares = 0.0
-    for block in np.nditer(
-        values, ("external_loop", "buffered", "zerosize_ok"), op_dtypes=[np.float64], buffersize=_BLOCK
-    ):
-        deviations = np.subtract(block, origin) if origin else block
-        total += np.einsum("i->", deviations)
-        squares += np.einsum("i,i->", deviations, deviations)
-    return float(max(squares / count - (total / count) ** 2, 0.0))
+def variance(samples: Matrix, threads: int | None = 1) -> float:
+    """Return the variance of all entries, in float64. It is not finite if one of them is not."""
+    values = samples if isinstance(samples, np.ndarray) else samples.data
+    return variance_of(values, samples.shape[0] * samples.shape[1], threads)
 
 
 def kernel_values(given: Any, rows: int, columns: int, source: str, checked: bool = False) -> Array:
     """Return a matrix of kernel values that has a column for each training sample, as a dense array."""
     values: Array = given
-    if not checked:
+    if not (checked or (is_ready(given) and math.isfinite(variance(given, None)))):
         values = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
     if values.shape != (rows, columns):
         raise InputError(

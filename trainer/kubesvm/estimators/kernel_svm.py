@@ -14,7 +14,7 @@ from sklearn.utils.validation import _num_samples, check_is_fitted
 from kubesvm.arrays import Matrix, Vector
 from kubesvm.backends.precomputed import Precomputed
 from kubesvm.estimators.base import BaseModel
-from kubesvm.estimators.inputs import group_codes, kernel_values, sample_weights, variance
+from kubesvm.estimators.inputs import group_codes, kernel_values, sample_weights
 from kubesvm.estimators.migration import migrated
 from kubesvm.estimators.parameters import has_hard_margin, kernel_of, settings_of, task_of
 from kubesvm.estimators.reducing import reduced_copy
@@ -89,9 +89,9 @@ class BaseSVM(BaseModel):
     def _fit(self, task: Task, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Self:
         settings = settings_of(self)
         self._forget()
-        samples, given, truth = self._read(X, y, sample_weight)
+        samples, given, truth, spread = self._read(X, y, sample_weight)
         truth = replace(truth, groups=group_codes(groups, len(truth.targets)))
-        kernel = given or kernel_of(self, samples.shape[1], lambda: variance(samples))
+        kernel = given or kernel_of(self, samples.shape[1], lambda: spread)
         with workshop_of(samples, settings, self.verbose) as workshop:
             if warning := long_run_warning(task, kernel, truth, workshop):
                 warnings.warn(warning, UserWarning, stacklevel=3)
@@ -154,13 +154,13 @@ class BaseSVM(BaseModel):
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(migrated(state))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Precomputed | None, Truth]:
-        """Return the solver's samples, their kernel unless it has a formula, and what is known of them."""
+    def _read(self, X: Any, y: Any, sample_weight: Any) -> tuple[Matrix, Precomputed | None, Truth, float]:
+        """Return the solver's samples, their kernel unless it has a formula, their truth and variance."""
         self._require_targets(y)
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported.")
         if not callable(self.kernel):
-            X = self._checked(X, reset=True)
+            X, spread = self._measured(X, reset=True)
         rows = _num_samples(X)
         truth = self._truth(y, sample_weights(sample_weight, rows))
         self._training = X if callable(self.kernel) else None
@@ -169,8 +169,8 @@ class BaseSVM(BaseModel):
         elif self.kernel == "precomputed":
             given = Precomputed.of(kernel_values(X, rows, rows, "a precomputed kernel", checked=True))
         else:
-            return X, None, truth
-        return given.samples(), given, truth
+            return X, None, truth, spread
+        return given.samples(), given, truth, 0.0
 
     def _truth(self, y: Any, weights: Vector) -> Truth:
         raise NotImplementedError

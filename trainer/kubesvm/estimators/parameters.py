@@ -3,7 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from kubesvm.job.solver_spec import ChunksSpec, SgdSpec, SolverSpec
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Loss, Task, TaskType
 from kubesvm.solver.settings import PRIMAL, Settings
+
+T = TypeVar("T")
 
 HARD_MARGIN = 1e10
 """Stands for an infinite C. A solution that stays below it is that of every higher C too."""
@@ -39,7 +42,7 @@ def task_of(estimator: Any, kind: TaskType) -> Task:
     }
     if has_hard_margin(estimator) and kind != "nu-svr":
         fields["c"] = HARD_MARGIN
-    return _checked(ModelSpec, type=kind, probability=wants_probability(estimator), **fields).task()
+    return _recalled(ModelSpec, ModelSpec.task, type=kind, probability=wants_probability(estimator), **fields)
 
 
 def has_hard_margin(estimator: Any) -> bool:
@@ -76,20 +79,22 @@ def settings_of(estimator: Any) -> Settings:
         cache_mb=estimator.cache_size,
         max_rounds=None if estimator.max_iter == -1 else estimator.max_iter,
     )
-    return replace(settings, device=_checked(WorkerPool, device=estimator.device).device)
+    device = _checked(WorkerPool, device=estimator.device).device
+    return settings if device == settings.device else replace(settings, device=device)
 
 
 def settings_with(estimator: Any, **fields: Any) -> Settings:
     """Return the settings that every estimator has, and some more fields of the manifest's solver."""
     seed = getattr(estimator, "random_state", None)
-    return _checked(
+    return _recalled(
         SolverSpec,
+        SolverSpec.settings,
         tolerance=getattr(estimator, "tol", None),
         threads=estimator.threads,
         time_limit=estimator.time_limit,
         seed=seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed,
         **fields,
-    ).settings()
+    )
 
 
 def descent_of(estimator: Any, kind: TaskType, losses: dict[str, Loss]) -> tuple[Task, Settings]:
@@ -155,7 +160,24 @@ def kernel_of(estimator: Any, features: int, variance: Callable[[], float]) -> K
 
 
 def _checked(schema: type[M], **values: Any) -> M:
-    return checked_options(schema, plain(values), _PARAMETER_OF_FIELD)
+    return _recalled(schema, _itself, **values)
+
+
+def _recalled(schema: type[M], use: Callable[[M], T], **values: Any) -> T:
+    """Return what `use` makes of the checked values. A new check takes longer than a prediction."""
+    try:
+        return cast(T, _built(schema, use, **values))
+    except TypeError:  # a value has no hash
+        return cast(T, _built.__wrapped__(schema, use, **values))
+
+
+@lru_cache(256, typed=True)
+def _built(schema: type[M], use: Callable[[M], Any], **values: Any) -> Any:
+    return use(checked_options(schema, plain(values), _PARAMETER_OF_FIELD))
+
+
+def _itself(spec: M) -> M:
+    return spec
 
 
 def plain(values: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,7 @@ class Trial:
 
     def _search(self, family: list[BaseSVM]) -> Scores:
         first = family[0]
-        samples, given, truth = first._read(self.X, self.y, self.sample_weight)
+        samples, given, truth, _ = first._read(self.X, self.y, self.sample_weight)
         self.seen = {
             name: x for name, x in vars(first).items() if name == "classes_" or name.endswith("_in_")
         }

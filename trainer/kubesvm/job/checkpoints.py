@@ -68,7 +68,7 @@ def note_choice(ledger: Ledger, cell: int) -> None:
     """Forget the training of another cell. A search that a limit cut short is redone, and may choose anew."""
     if _CHOICE in ledger.done and ledger.done[_CHOICE].tolist() != [cell]:
         for entries in ledger.done, ledger.begun:
-            for name in [name for name in entries if name.startswith("fit/")]:
+            for name in [name for name in entries if name.startswith("fit")]:
                 del entries[name]
     ledger.done[_CHOICE] = np.array([float(cell)])
 

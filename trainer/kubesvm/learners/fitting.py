@@ -54,7 +54,7 @@ class Fit:
 
     @property
     def finished(self) -> bool:
-        return bool(np.isin(self.figures.ending, (0, _SINGLE_PASS)).all())
+        return set(self.figures.ending.tolist()) <= {0, _SINGLE_PASS}
 
     @property
     def approximate(self) -> bool:
@@ -84,7 +84,9 @@ def check(task: Task, truth: Truth) -> None:
 
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:
     """Every rank calls this."""
-    questions = Questions(task, truth)
+    # Keys stand for other pairs where those are bundled freely, so a run goes on as it began.
+    narrow = len(truth.labels) > 2 and workshop.bundles_freely(kernel) and not workshop.resumes("fit")
+    questions = Questions(task, truth, narrow)
     questions.check(task)
     count, solves = len(questions), 1 + FOLDS * task.probability
 
@@ -121,7 +123,8 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         )
         for number, cost in enumerate(questions.costs.tolist())
     ]
-    results = workshop.run("fit", batches, kernel, classes=questions.classes if questions.by_pairs else None)
+    stage = "fit-pairs" if narrow and questions.by_pairs else "fit"
+    results = workshop.run(stage, batches, kernel, classes=questions.classes if questions.by_pairs else None)
     functions = Functions.joined([Functions.unpack(results[number]) for number in range(count)])
     fitted = assemble(task, kernel, truth, questions, functions, workshop.stock, vectors_wanted)
     if suspects := [found for key, found in results.items() if key >= FIRST_KEY]:

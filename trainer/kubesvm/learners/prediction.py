@@ -10,6 +10,7 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix
 from kubesvm.backends.base import Device
+from kubesvm.backends.cpu.few import PackedVectors
 from kubesvm.backends.devices import choose_device
 from kubesvm.backends.expansion import BATCH_BYTES, Expansion
 from kubesvm.backends.weighing import Weighing
@@ -37,6 +38,10 @@ class Predictor:
     @cached_property
     def _weighing(self) -> Weighing:
         return Weighing(self.model)
+
+    @cached_property
+    def _packed(self) -> PackedVectors:
+        return PackedVectors(self.model, self._terms)
 
     @cached_property
     def _voting(self) -> Voting:
@@ -104,6 +109,9 @@ class Predictor:
         if model.forest or self._linear:
             judge = self._voting if model.forest else self._weighing
             yield judge.values(samples, threads or usable_threads(Communicator()))
+            return
+        if device in ("cpu", "auto") and PackedVectors.suits(model.vectors, self._terms, samples, memory):
+            yield self._packed.values(samples)
             return
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
         if expansion is None or expansion.width != width:

@@ -13,7 +13,7 @@ from kubesvm.model.trained import class_pairs
 
 UNLABELLED = -1.0
 """In transduction, the target of a row whose class is not known."""
-_SMALL_CLASS = 96  # rows
+_SMALL_CLASS, _SMALL_PAIR, _BUNDLE_ROWS = 96, 4096, 2**15  # rows
 _RUN_ROWS, _LEAST_ROWS = 384, 6  # a class counts as at least so many, which limits a bundle's pairs
 
 
@@ -73,7 +73,8 @@ class Question(NamedTuple):
 class Questions:
     """Each function of the model is in one. The pairs of small classes are asked in bundles."""
 
-    def __init__(self, task: Task, truth: Truth) -> None:
+    def __init__(self, task: Task, truth: Truth, narrow: bool = False) -> None:
+        """With `narrow` samples, pairs need no kernel matrix, and so far larger ones are bundled."""
         self._truth, classes, rows = truth, len(truth.labels), len(truth.targets)
         self.classes = truth.targets.astype(np.int64) if classes else np.zeros(rows, np.int64)
         self.by_pairs = classes > 2 and task.multiclass == "pairs"
@@ -82,20 +83,25 @@ class Questions:
         )
         """Each function's positive class, and its negative one unless that is all others."""
         first, second = self.sides
-        self._counts, self._members = (
-            np.bincount(self.classes, minlength=classes),
-            np.argsort(self.classes, kind="stable"),
-        )
+        self._counts = np.bincount(self.classes, minlength=classes)
         sizes, bundles = np.full(len(first), rows), np.arange(len(first))
         if self.by_pairs and second is not None:
-            sizes, runs = self._counts[first] + self._counts[second], _runs(self._counts)
-            alone = np.maximum(self._counts[first], self._counts[second]) > _SMALL_CLASS
-            alone |= task.bias is not None
-            names = np.where(alone, bundles, len(first) + runs[first] * classes + runs[second])
+            self._members = self.classes.astype(np.uint16).argsort(kind="stable")  # a radix sort
+            sizes = self._counts[first] + self._counts[second]
+            if narrow:
+                alone = sizes > _SMALL_PAIR
+                shared = _shares(np.where(alone, 0, np.maximum(sizes, 2 * _LEAST_ROWS)))
+            else:
+                alone, runs = (
+                    np.maximum(self._counts[first], self._counts[second]) > _SMALL_CLASS,
+                    _runs(self._counts),
+                )
+                shared = runs[first] * classes + runs[second]
+            names = np.where(alone | (task.bias is not None), bundles, len(first) + shared)
             bundles = np.cumsum(np.bincount(names) > 0)[names] - 1
         self._functions, self._starts = (
             np.argsort(bundles, kind="stable"),
-            np.append(0, np.bincount(bundles).cumsum()),
+            np.bincount(bundles + 1).cumsum(),
         )
         self.sizes = sizes
         """The rows of each function."""
@@ -151,6 +157,12 @@ class Questions:
             f"specified nu is infeasible: {truth.names[first[worst]]} against {against} allows at most "
             f"{np.floor(1e4 * most[worst]) / 1e4:g}, which is twice the smaller side's share"
         )
+
+
+def _shares(sizes: Indices) -> Indices:
+    """Divide the pairs into one bundle, or into an even number of equal ones, which workers can share."""
+    count = max(1, 2 * (int(sizes.sum()) // (2 * _BUNDLE_ROWS)))
+    return np.asarray((sizes.cumsum() - sizes) * count // (sizes.sum() + 1), np.int64)
 
 
 def _runs(counts: Indices) -> Indices:

@@ -18,13 +18,14 @@ from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.block import Block, fits_block
 from kubesvm.solver.budget import Budget
-from kubesvm.solver.bundle import Bundle
-from kubesvm.solver.checkpointing import Checkpointing, Paused, Snapshot
+from kubesvm.solver.bundle import Bundle, fits_bundle
+from kubesvm.solver.checkpointing import Checkpointing, Snapshot
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.linear.form import Form
 from kubesvm.solver.linear.solving import by_weights, solve_linear
 from kubesvm.solver.loop import Loop, solve
 from kubesvm.solver.settings import Settings
+from kubesvm.solver.small import Small
 from kubesvm.solver.solution import ENDINGS, Solution, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
@@ -92,11 +93,9 @@ class Bench:
         """Solve them as a bundle and then, while there is time, one by one what that leaves."""
         worker = self._worker
         if bundled := self.stock.comm.size == 1 and not worker.settings.steered:
-            if worker.checkpointing(None).stop_wanted():
-                raise Paused
-            found = self._bundle.solve(
-                dual, start, worker.settings.tolerance, perf_counter() > worker.deadline
-            )
+            checkpointing = replace(worker.checkpointing(None), resume=Snapshot.at(dual.rows, start))
+            found = self._bundle.solve(dual, worker.settings.tolerance, worker.deadline, checkpointing)
+            assert isinstance(found, Solutions)
         else:
             found = Solutions.at(dual, start.copy(), np.zeros(len(start)), 0, "time-limit")
         for part in found.endings.nonzero()[0].tolist():
@@ -111,15 +110,19 @@ class Bench:
     def _in_block(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
         worker, (rows, engine) = self._worker, self._ground
         settings, memory = worker.settings, worker.budget.cache_bytes
-        if self._decomposing or not fits_block(
-            len(dual.rows), self._solves, engine.profile, settings, memory
-        ):
+        if self._decomposing or settings.steered:
             return checkpointing.resume
-        self._block = self._block or Block(rows, dual.rows, engine, settings.tolerance, worker.telemetry)
-        outcome = self._block.solve(dual, settings.tolerance, worker.deadline, checkpointing)
-        if isinstance(outcome, Solution):
-            return Solutions.of(dual, outcome)
-        self._block, self._decomposing = None, True
+        if engine.device.name == "cpu" and fits_bundle(len(dual.rows), self.stock, self._kernel):
+            small: Small = self._bundle
+        elif fits_block(len(dual.rows), self._solves, engine.profile, memory):
+            small = self._block = self._block or Block(
+                rows, dual.rows, engine, settings.tolerance, worker.telemetry
+            )
+        else:
+            return checkpointing.resume
+        outcome = small.solve(dual, settings.tolerance, worker.deadline, checkpointing)
+        if not isinstance(outcome, Solutions):
+            self._block, self._decomposing = None, True
         return outcome
 
     def _by_weights(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
@@ -153,7 +156,7 @@ class Bench:
 
     @cached_property
     def _bundle(self) -> Bundle:
-        return Bundle(*self._ground, self._worker.telemetry)
+        return Bundle(self.stock, *self._ground, self._worker.telemetry)
 
     @cached_property
     def _loop(self) -> Loop:

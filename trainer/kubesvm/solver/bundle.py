@@ -1,44 +1,149 @@
-"""Many small problems, as the parts of one dual. They cut their blocks from one kernel matrix, in float64."""
+"""Small problems, as the parts of one dual, in float64. Only the kernel rows that their steps need are made.
+
+Samples of few features give those rows directly. Others are tabulated first, for all parts together.
+"""
+
+from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
-from kubesvm.arrays import Vector
-from kubesvm.backends.base import PADDING, padded
-from kubesvm.backends.precomputed import evaluator_of
-from kubesvm.backends.samples import Rows
+from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.backends.base import PADDING, Evaluator, Parts, Source, padded
+from kubesvm.backends.formula import formula
+from kubesvm.backends.precomputed import Precomputed
+from kubesvm.backends.samples import Rows, read_only
 from kubesvm.model.dual import Dual
+from kubesvm.model.kernel import Kernel
+from kubesvm.solver.assessment import Assessment
 from kubesvm.solver.engine import Engine
-from kubesvm.solver.solution import Solutions
-from kubesvm.telemetry.record import Progress, Telemetry
+from kubesvm.solver.policy import FLOAT32_TOLERANCE, RESTORE_REDUCTION, SHRINK_BELOW
+from kubesvm.solver.small import FEW, MOST_WORK, Point, Small
+from kubesvm.solver.stock import Stock
+from kubesvm.telemetry.record import Telemetry
 
-_WORK = 4e8  # steps times variables, shared among the parts
-_LATE_STEPS = 100
+_NARROW = 64  # features
+_MOST_VARIABLES = 2**16  # that the inner solver can tell apart
+_MATRIX_CYCLES = 3e7  # past which the full loop is quicker, unless the problem proves easy in a trial
+_ROW_CYCLES, _TRIAL_STEPS = 5e4, 32  # past which even a trial costs too much; those of its first round
+_LEAST_WORK, _LATE_STEPS = 5e5, 100
 
 
-class Bundle:
-    """Each variable stands for its own entry of `rows`, and those of a part add up to zero."""
+def is_narrow(stock: Stock) -> bool:
+    """Whether one kernel row by itself is cheap. A precomputed kernel's samples have one feature."""
+    return bool(stock.shard.samples.shape[1] <= _NARROW)
 
-    def __init__(self, rows: Rows, engine: Engine, telemetry: Telemetry) -> None:
-        distinct, self._places = np.unique(rows.index, return_inverse=True)
-        rows, self._device, self._telemetry = Rows(rows.samples, distinct), engine.device, telemetry
-        evaluator = evaluator_of(engine.device, engine.kernel, engine.arithmetic(rows.samples, True))
-        table = evaluator.allocate(len(rows) * padded(len(rows))).reshape(len(rows), -1)
+
+def fits_bundle(variables: int, stock: Stock, kernel: Kernel) -> bool:
+    """Whether a lone problem is worth starting in one."""
+    cycles = variables * _entry_cycles(stock, kernel)
+    return is_narrow(stock) and variables <= _MOST_VARIABLES and cycles <= _ROW_CYCLES
+
+
+def _entry_cycles(stock: Stock, kernel: Kernel) -> float:
+    """Of what the full loop would do more quickly. A value that is looked up costs it as much."""
+    return 0 if isinstance(kernel, Precomputed) else 2 + stock.shard.samples.shape[1] / 8
+
+
+class Bundle(Small):
+    """A dual's rows count among `rows`, which are of the stock as it is arranged."""
+
+    def __init__(self, stock: Stock, rows: Rows, engine: Engine, telemetry: Telemetry) -> None:
+        self._engine, self._telemetry, self._samples, kernel = engine, telemetry, rows.samples, engine.kernel
+        self._cycles, self._gap = _entry_cycles(stock, kernel), 0.0
+        arithmetic, places, matrix = engine.arithmetic(rows.samples, True), rows.index, stock.shard.samples
+        telemetry.device, looked_up = engine.device.name, True
+        if isinstance(kernel, Precomputed):
+            matrix, places = kernel.matrix, matrix[places, 0].astype(np.int64) - 1
+        elif not is_narrow(stock):
+            distinct, places = np.unique(places, return_inverse=True)
+            matrix = self._table(Rows(rows.samples, distinct), engine.device.evaluator(kernel, arithmetic))
+        else:
+            looked_up = False
+            if sparse.issparse(matrix) or not (matrix.dtype == np.float64 and matrix.flags.c_contiguous):
+                if len(places) < matrix.shape[0]:
+                    matrix, places = matrix[places], np.arange(len(places))
+                matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+            matrix = np.require(matrix, np.float64, ["C", "A", "E"])
+        shape = formula(kernel, True, arithmetic.near_one)
+        self._source, self._places = Source(read_only(matrix), looked_up, shape), places
         telemetry.lap("prepare")
-        evaluator.tabulate(rows, rows, table)
-        self._table = evaluator.download(table)
-        telemetry.kernel_evaluations += len(rows) ** 2
-        telemetry.cache_misses += len(rows)
-        telemetry.lap("block")
 
-    def solve(self, dual: Dual, start: Vector, tolerance: float, late: bool) -> Solutions:
-        """A part that is slow to solve is left where it has got to. It gets few steps if time is up."""
-        beta, telemetry = start.copy(), self._telemetry
-        steps = _LATE_STEPS if late else int(_WORK / max(len(start), PADDING * dual.part_count))
-        sums = self._device.solve_parts(self._table, self._places, dual, beta, 0.9 * tolerance, steps)
-        telemetry.cache_hits += len(beta)
+    def _table(self, rows: Rows, evaluator: Evaluator) -> Array:
+        table, telemetry = evaluator.allocate(len(rows) * padded(len(rows))), self._telemetry
+        telemetry.lap("prepare")
+        evaluator.tabulate(rows, rows, table := table.reshape(len(rows), -1))
+        telemetry.kernel_evaluations += len(rows) ** 2
+        telemetry.lap("block")
+        return evaluator.download(table)
+
+    def _precision(self, tolerance: float) -> Literal["float32", "float64"]:
+        return self._engine.arithmetic(self._samples, tolerance < FLOAT32_TOLERANCE).precision
+
+    def _round(
+        self, dual: Dual, point: Point, tolerance: float, done: int, late: bool
+    ) -> tuple[Vector, Vector] | None:
+        starts, found = dual.parts.searchsorted(np.arange(dual.part_count + 1)), point.found
+        sizes, targets = starts[1:] - starts[:-1], np.zeros(dual.part_count) + 0.9 * tolerance
+        unsolved = found.gaps >= tolerance if found else sizes > 0
+        most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
+        work = np.minimum(_LEAST_WORK * 2.0**done + (1 + done) / 2 * sizes**2, most)
+        if dual.part_count == 1 and len(dual.rows) ** 2 * self._cycles > _MATRIX_CYCLES:
+            if not self._is_easy(point):
+                return None
+            work = np.minimum(_TRIAL_STEPS * 4.0**done * sizes, work)
+        if not found:
+            middles = np.zeros((dual.part_count, dual.group_count))
+            return self._steps(
+                dual,
+                slice(None),
+                starts,
+                point,
+                middles,
+                targets,
+                np.minimum(sizes * _LATE_STEPS, work) if late else work,
+            )
+        return self._again(dual, starts, point, found, targets, work)
+
+    def _is_easy(self, point: Point) -> bool:
+        """Whether it has few rows to catch up with, and then halves its gap in each round."""
+        most, self._gap = self._gap / 2, point.found.gaps.item() if point.found else 2.0
+        if point.found:
+            return self._gap <= most
+        return bool(np.count_nonzero(point.beta != point.base) <= 4 * _TRIAL_STEPS)
+
+    def _again(
+        self, dual: Dual, starts: Indices, point: Point, found: Assessment, targets: Vector, work: Vector
+    ) -> tuple[Vector, Vector]:
+        """The steps leave out settled variables where those are most. The sums get only the net change."""
+        sizes, beta, sums = np.diff(starts), point.beta.copy(), point.sums.copy()
+        shrinks = (np.bincount(dual.parts, found.live) < SHRINK_BELOW * sizes) & (sizes > FEW)
+        limits = found.middles, np.maximum(targets, RESTORE_REDUCTION * found.gaps * shrinks)
+        every = work[dual.parts].nonzero()[0]
+        some = every[found.live[every] | ~shrinks[dual.parts[every]]]
+        beta[some], _ = self._steps(dual, some, some.searchsorted(starts), point, *limits, work)
+        point = point._replace(beta=beta)
+        _, sums[every] = self._steps(dual, every, every.searchsorted(starts), point, *limits, 0 * work)
+        return beta, sums
+
+    def _steps(
+        self,
+        dual: Dual,
+        some: Indices | slice,
+        starts: Indices,
+        point: Point,
+        middles: Vector,
+        targets: Vector,
+        work: Array,
+    ) -> tuple[Vector, Vector]:
+        """Return the new β and sums of some variables. `starts` count among those."""
+        beta, sums, telemetry = point.beta[some].copy(), point.sums[some].copy(), self._telemetry
+        box = dual.linear[some], dual.lower[some], dual.upper[some], dual.groups[some]
+        steps = (work / np.maximum(starts[1:] - starts[:-1], PADDING)).astype(np.int64)
+        places, lag = self._places[dual.rows[some]], beta - point.base[some]
+        parts = Parts(starts, places, *box, beta, lag, sums, middles, targets, steps)
+        made = self._engine.device.solve_parts(self._source, parts)
+        telemetry.kernel_evaluations += made
+        telemetry.cache_misses += made * len(steps) // len(beta)
         telemetry.lap("inner")
-        found = Solutions.at(dual, beta, sums, tolerance, "time-limit")
-        if telemetry.on_round:
-            gap, objective = float(found.gaps.max()), float(found.objectives.sum())
-            telemetry.on_round(Progress(1, gap, objective, len(beta), int(np.count_nonzero(beta))))
-        return found
+        return beta, sums

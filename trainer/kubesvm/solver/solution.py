@@ -7,7 +7,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.model.dual import Dual
-from kubesvm.solver.assessment import assess
+from kubesvm.solver.assessment import Assessment, assess
 
 Ending: TypeAlias = Literal["converged", "stalled", "time-limit", "round-limit", "no-margin", "single-pass"]
 """The fifth is ν-SVC's, where the margin that its function is divided by is lost in the gap."""
@@ -61,9 +61,17 @@ class Solutions(NamedTuple):
     @classmethod
     def at(cls, dual: Dual, beta: Vector, sums: Vector, tolerance: float, otherwise: Ending) -> "Solutions":
         """Judge each part after one round in float64."""
-        found, ones = assess(dual, beta, sums[dual.rows] + dual.linear), np.ones(dual.part_count)
+        return cls.assessed(
+            beta, sums, assess(dual, beta, sums[dual.rows] + dual.linear), tolerance, otherwise, 1
+        )
+
+    @classmethod
+    def assessed(
+        cls, beta: Vector, sums: Vector, found: Assessment, tolerance: float, otherwise: Ending, rounds: int
+    ) -> "Solutions":
         endings = np.where(found.gaps < tolerance, ENDINGS.index("converged"), ENDINGS.index(otherwise))
-        return cls(beta, sums, found.thresholds, found.objectives, found.gaps, ones, endings, ones > 0)
+        course = np.zeros(len(endings)) + rounds, endings, endings >= 0
+        return cls(beta, sums, found.thresholds, found.objectives, found.gaps, *course)
 
     def put(self, part: int, variables: slice, one: "Solutions") -> None:
         self.beta[variables], self.sums[variables] = one.beta, one.sums

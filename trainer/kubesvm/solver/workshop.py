@@ -20,10 +20,11 @@ from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
 from kubesvm.parallel.shard import Shard, bytes_of
 from kubesvm.solver.bench import Worker
 from kubesvm.solver.budget import Budget
+from kubesvm.solver.bundle import is_narrow
 from kubesvm.solver.checkpointing import Checkpointing, Snapshot
 from kubesvm.solver.ledger import Entry, Keeping, Kind, Stage
 from kubesvm.solver.linear.solving import by_weights
-from kubesvm.solver.settings import Settings
+from kubesvm.solver.settings import CHUNKED, Settings
 from kubesvm.solver.shifts import Desk, in_turn, side_by_side
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Progress, Telemetry
@@ -104,6 +105,18 @@ class Workshop:
         """How many batches could be under way at once."""
         return int(self._comm.total(np.array(min(self.threads, _MOST_WORKERS))))
 
+    def bundles_freely(self, kernel: Kernel) -> bool:
+        """Whether problems of thousands of rows gain by being parts of one dual. All ranks say the same."""
+        settings = self.settings
+        plain = not (settings.steered or settings.algorithm in CHUNKED or by_weights(kernel, settings))
+        return plain and is_narrow(self.stock)
+
+    def resumes(self, name: str) -> bool:
+        """Whether the ledger has anything of a `run` of that name. All ranks call this."""
+        ledger = self._keeping.ledger
+        found = any(entry.startswith(f"{name}/") for entry in (*ledger.done, *ledger.begun))
+        return bool(self._comm.stack(np.array(found))[0])
+
     def run(
         self,
         name: str,
@@ -125,7 +138,10 @@ class Workshop:
         if not batches:
             self._done = until
             return stage.results
-        workers, stock, budget, open_device = self._joint_staff() if jointly else self._staff(batches, kernel)
+        several = len(batches) > 1 or classes is not None
+        workers, stock, budget, open_device = (
+            self._joint_staff() if jointly else self._staff(batches, kernel, several)
+        )
         shelves = None
         if (
             classes is not None
@@ -178,11 +194,11 @@ class Workshop:
         self._done = until
         return stage.results
 
-    def _staff(self, batches: Sequence[Batch], kernel: Kernel) -> _Staff:
+    def _staff(self, batches: Sequence[Batch], kernel: Kernel, several: bool) -> _Staff:
         comm, settings, rows = self._comm, self.settings, max(batch.rows for batch in batches)
         if by_weights(kernel, settings) and (staff := self._linear_staff(batches, kernel)):
             return staff
-        apart = len(batches) >= comm.size or (len(batches) > 1 and rows <= _SMALL_ROWS)
+        apart = len(batches) >= comm.size or (several and rows <= _SMALL_ROWS)
         stock = self._whole if apart else self.stock
         data = bytes_of(stock.shard.samples)
         budget = Budget.alone(data, settings, comm)

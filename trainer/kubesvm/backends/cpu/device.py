@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.backends.base import Evaluator
+from kubesvm.backends.base import Evaluator, Parts, Source
 from kubesvm.backends.cpu.evaluator import CpuEvaluator
 from kubesvm.backends.cpu.parts import solve_parts
 from kubesvm.backends.cpu.tables import sweep_stored
@@ -18,7 +18,6 @@ from kubesvm.model.kernel import Kernel
 
 class CpuDevice:
     name: Literal["cpu", "cuda"] = "cpu"
-    solve_parts = staticmethod(solve_parts)
 
     def __init__(self, threads: int) -> None:
         self.cores, self.team = threads, Team(threads)
@@ -37,6 +36,9 @@ class CpuDevice:
         arguments = table, moving, weights[moving].astype(table.dtype), product
         self.team.run(len(moving) * len(product) / 2, sweep_stored, *arguments)
         return product
+
+    def solve_parts(self, source: Source, parts: Parts) -> int:
+        return solve_parts(source, parts, self.team)
 
     def room(self, like: Samples) -> float:
         return math.inf

@@ -31,7 +31,7 @@ def _register_bytes() -> tuple[int, int]:
 REGISTER, _REGISTERS = _register_bytes()
 STRIP = REGISTER * _REGISTERS // 8
 """Bytes in a vector of which six fill three quarters of the registers."""
-TAG_MASK = 4095
+_TAG_MASKS = {32: 2**12 - 1, 64: 2**16 - 1}
 
 
 class Vec(types.Type):  # type: ignore[misc]
@@ -194,7 +194,9 @@ def tagged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     vec = signature.args[0]
     integers = vec.integers
     first = _spread(builder, integers, builder.trunc(args[1], integers.element))
-    value = builder.and_(builder.bitcast(args[0], integers), integers([~TAG_MASK] * vec.lanes))
+    value = builder.and_(
+        builder.bitcast(args[0], integers), integers([~_TAG_MASKS[vec.dtype.bitwidth]] * vec.lanes)
+    )
     positions = builder.or_(first, integers(list(range(vec.lanes))))  # `first` is a multiple of the lanes
     return builder.bitcast(builder.or_(value, positions), vec.llvm)
 
@@ -202,7 +204,7 @@ def tagged(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @primitive(lambda scalar: types.int64)
 def tag_of(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     bits = builder.zext(builder.bitcast(args[0], ir.IntType(signature.args[0].bitwidth)), ir.IntType(64))
-    return builder.and_(bits, bits.type(TAG_MASK))
+    return builder.and_(bits, bits.type(_TAG_MASKS[signature.args[0].bitwidth]))
 
 
 def _as_exponent(builder: Any, vec: Vec, value: Any) -> Any:

@@ -1,5 +1,6 @@
 """Second-order SMO on a working set (Fan, Chen and Lin, 2005)."""
 
+from collections.abc import Callable
 from typing import Any
 
 from kubesvm.arrays import Array, Indices, Vector
@@ -48,6 +49,71 @@ def _partner(
     return tag_of(largest(best)), largest(worst)
 
 
+def stepper(row_of: Callable[[Any, int, int], Any]) -> Callable[..., float]:
+    """Return the steps of `smo`, over the rows that `row_of(source, variable, one still in use)` points to.
+
+    The second row of their `scratch` arrives as the diagonal. The first is left as minus the new gradient.
+    """
+
+    @inlined
+    def steps(
+        source: Any, gradient: Any, beta: Vector, box: Any, tolerance: float, limit: int, scratch: Array
+    ) -> float:
+        lower, upper, groups = box
+        count, size, group_count = len(beta), scratch.shape[1], len(scratch) // 2 - 1
+        score, half, bars = pointer(scratch), pointer(scratch) + size, pointer(scratch) + 2 * size
+        for t in range(count, size):
+            score[t] = half[t] = 0
+        for t in range(2 * group_count * size):
+            bars[t] = _FAR
+        floor = 1e-30
+        for t in range(count):
+            score[t], half[t] = -gradient[t], half[t] / 2
+            floor = max(floor, 1e-12 * abs(half[t]))
+            bars[2 * groups[t] * size + t] = 0 if beta[t] < upper[t] else _FAR
+            bars[(2 * groups[t] + 1) * size + t] = 0 if beta[t] > lower[t] else _FAR
+
+        change, step, group, settled = 0.0, 0.0, 0, 0
+        row_i = row_j = half
+        for _ in range(limit):
+            group = group + 1 if group + 1 < group_count else 0
+            no_rise, no_fall = bars + 2 * group * size, bars + (2 * group + 1) * size
+            i, step = min(_descend(score, step, row_i, row_j, no_rise, size), count - 1), 0.0
+            j, worst = i, 0.0
+            if no_rise[i] == 0:
+                row_i = row_of(source, i, i)
+                j, worst = _partner(score, score[i], row_i, half, half[i], no_fall, floor, size)
+            if not (worst >= tolerance and j < count and no_fall[j] == 0 and score[i] > score[j]):
+                settled += 1
+                if settled == group_count:
+                    break
+                continue
+            settled, row_j = 0, row_of(source, j, i)
+            violation, curvature = score[i] - score[j], 2.0 * half[i] + 2.0 * half[j] - 2.0 * row_i[j]
+            room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
+            step = min(room_i, room_j)
+            if curvature * step > violation:
+                step = violation / curvature
+            beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
+            beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
+            for t in (i, j):
+                no_rise[t] = 0 if beta[t] < upper[t] else _FAR
+                no_fall[t] = 0 if beta[t] > lower[t] else _FAR
+            change += step * (0.5 * step * curvature - violation)
+        _descend(score, step, row_i, row_j, bars, size)
+        return change
+
+    return steps
+
+
+@inlined
+def _stored_row(block: tuple[Any, int], variable: int, _: int) -> Any:
+    return block[0] + variable * block[1]
+
+
+_steps = stepper(_stored_row)
+
+
 @compiled
 def smo(
     block: Array,
@@ -65,44 +131,7 @@ def smo(
     `gradient` is centred in each group. `scratch` has the block's dtype and width, and two rows more than
     twice the groups. Groups take turns.
     """
-    count, size, group_count = len(beta), block.shape[1], len(scratch) // 2 - 1
-    score, half, bars = pointer(scratch), pointer(scratch) + size, pointer(scratch) + 2 * size
-    for t in range(size):
-        score[t] = half[t] = 0
-    for t in range(2 * group_count * size):
-        bars[t] = _FAR
-    floor = 1e-30
-    for t in range(count):
-        score[t], half[t] = -gradient[t], block[t, t] / 2
-        floor = max(floor, 1e-12 * abs(half[t]))
-        bars[2 * groups[t] * size + t] = 0 if beta[t] < upper[t] else _FAR
-        bars[(2 * groups[t] + 1) * size + t] = 0 if beta[t] > lower[t] else _FAR
-
-    change, step, group, settled = 0.0, 0.0, 0, 0
-    row_i = row_j = pointer(block)
-    for _ in range(limit):
-        group = group + 1 if group + 1 < group_count else 0
-        no_rise, no_fall = bars + 2 * group * size, bars + (2 * group + 1) * size
-        i, step = min(_descend(score, step, row_i, row_j, no_rise, size), count - 1), 0.0
-        j, worst = i, 0.0
-        if no_rise[i] == 0:
-            row_i = pointer(block) + i * size
-            j, worst = _partner(score, score[i], row_i, half, half[i], no_fall, floor, size)
-        if not (worst >= tolerance and j < count and no_fall[j] == 0 and score[i] > score[j]):
-            settled += 1
-            if settled == group_count:
-                break
-            continue
-        settled, row_j = 0, pointer(block) + j * size
-        violation, curvature = score[i] - score[j], 2.0 * half[i] + 2.0 * half[j] - 2.0 * row_i[j]
-        room_i, room_j = upper[i] - beta[i], beta[j] - lower[j]
-        step = min(room_i, room_j)
-        if curvature * step > violation:
-            step = violation / curvature
-        beta[i] = upper[i] if step == room_i else min(beta[i] + step, upper[i])
-        beta[j] = lower[j] if step == room_j else max(beta[j] - step, lower[j])
-        for t in (i, j):
-            no_rise[t] = 0 if beta[t] < upper[t] else _FAR
-            no_fall[t] = 0 if beta[t] > lower[t] else _FAR
-        change += step * (0.5 * step * curvature - violation)
-    return change
+    for t in range(len(beta)):
+        scratch[1, t] = block[t, t]
+    rows = pointer(block), block.shape[1]
+    return _steps(rows, gradient, beta, (lower, upper, groups), tolerance, limit, scratch)
