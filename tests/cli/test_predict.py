@@ -178,6 +178,7 @@ def test_an_id_cannot_drive_the_terminal(animals):
 @pytest.mark.parametrize("output", ["out", "out.csv"])
 def test_memory_does_not_follow_the_input(signs, monkeypatch, output):
     monkeypatch.setattr(batches, "TEXT_BYTES", 1)
+    monkeypatch.setenv("KUBESVM_CPUS", "1")  # threads read a few blocks ahead, which is most of this data
     peaks = []
     for pairs in 40_000, 40_000, 400_000:
         Path("lines").write_text(LINES * pairs)

@@ -95,6 +95,7 @@ def test_unlabelled_compressed_and_very_wide_data():
 
 def test_memory_does_not_follow_the_input_or_the_zeros_that_are_filled_in(monkeypatch):
     monkeypatch.setattr(batches, "TEXT_BYTES", 1)
+    monkeypatch.setenv("KUBESVM_CPUS", "1")  # threads read a few blocks ahead, which is most of this data
     peaks = []
     for rows in 3_000, 3_000, 30_000:
         Path("data").write_text("".join(f"1 {row % 200 + 1}:1.{'0' * 99}\n" for row in range(rows)))

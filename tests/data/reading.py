@@ -21,8 +21,8 @@ def written(path, content):
     return str(path)
 
 
-def read(location, schema=None, **reading):
-    with open_source(str(location), Reading(**reading), schema) as source:
+def read(location, schema=None, threads=1, **reading):
+    with open_source(str(location), Reading(**reading), schema, threads) as source:
         return source.read(np.ones(1), ALONE)
 
 

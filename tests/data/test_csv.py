@@ -1,17 +1,21 @@
 import csv
 import gzip
 import io
+import random
 import subprocess
 import sys
+from math import nan
 from unittest.mock import patch
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
 
 from kubesvm.data import delimited, frame, vocabulary
 from kubesvm.data.labels import label_of, label_text
-from kubesvm.data.records import find_records
+from kubesvm.data.records import COMMA, POINT, TEXT, find_records
 from kubesvm.data.schema import Column, Schema
 from kubesvm.errors import InputError
 from tests.data.reading import dense, read, written
@@ -101,6 +105,53 @@ def test_a_column_is_judged_across_frames(tmp_path, monkeypatch, rows, cause):
         read(written(tmp_path / "f.csv", f"a,y|{rows}"))
 
 
+LATE_FAULTS = {
+    "a word": ("x,p,1|", "line 604, column 'a': 'x' is not"),
+    "a short row": ("1,p|", "line 604: the table has 3 columns"),
+    "an open quote": ('1,"p,1|', "line 604: a quote is not closed"),
+    "a NUL": ("1,\0,1|", "line 604: this is not UTF-8"),
+}
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(("row", "cause"), LATE_FAULTS.values(), ids=LATE_FAULTS)
+def test_threads_keep_the_order_of_rows_and_faults(tmp_path, monkeypatch, threads, ending, row, cause):
+    monkeypatch.setattr(frame, "FRAME_BYTES", 400)
+    monkeypatch.setattr(delimited, "_FIRST_BYTES", 100)
+    rows = [f"{at},p,1|" for at in range(600)]
+    rows[300] = '300,"p|",1||'
+    text = "a,b,y|" + "".join(rows)
+    part = read(written(tmp_path / "f.csv", text.replace("|", ending)), threads=threads)
+    assert part.data.samples.tolist() == [[at, 1] for at in range(600)]
+    with pytest.raises(InputError, match=cause):
+        read(
+            written(tmp_path / "f.csv", f"{text}{row}{'1,p,1|' * 99}{'1,p|' * 99}".replace("|", ending)),
+            threads=threads,
+        )
+
+
+def test_numbers_are_read_as_python_reads_them():
+    rng = random.Random(0)
+
+    def digits():
+        return "".join(rng.choices("00123456789", k=rng.randrange(26)))
+
+    cells = [
+        f"{rng.choice('+-0')}{digits()}.{digits()}0{rng.choice(['', 'e-12', 'E+7'])}" for _ in range(5000)
+    ]
+    records = find_records(f"{','.join(cells)}\n".encode(), ",", width=len(cells))
+    sure = records.kinds != TEXT
+    assert sure.mean() > 0.9
+    assert_array_equal(records.values[sure], np.array(list(map(float, cells)))[sure])
+
+
+def test_gaps_truths_and_decimal_commas_need_no_text():
+    records = find_records(b'1,5;True; "2" ;NA\n;FALSE;2.5;1e3\n', ";", width=4)
+    assert records.kinds.tolist() == [COMMA, 0, POINT, 0]
+    assert_array_equal(records.values, [1.5, 1, 2, nan, nan, 0, 2.5, 1000])
+
+
 @pytest.mark.parametrize(("module", "limit"), [(frame, "MAX_COLUMNS"), (vocabulary, "MAX_WORDS")])
 def test_limits(tmp_path, module, limit):
     with patch.object(module, limit, 2), pytest.raises(InputError, match=r"limit (is|of) 2"):
@@ -165,7 +216,7 @@ def test_rows_are_found_as_python_finds_them(rows):
     rows = [[f"a{cell}" for cell in row] for row in rows]
     csv.writer(text := io.StringIO()).writerows(rows)
     records = find_records(f"{text.getvalue()}\n".encode(), ",")
-    assert list(csv.reader(io.StringIO(records.text.tobytes().decode()))) == rows
+    assert records.rows() == rows
     assert records.fields.tolist() == list(map(len, rows))
     assert records.used_lines == text.getvalue().count("\n") + 1
 

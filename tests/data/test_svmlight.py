@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 from sklearn.datasets import load_svmlight_file
 
-from kubesvm.data import svmlight, writing
+from kubesvm.data import printing, svmlight
 from kubesvm.data.schema import Schema
 from kubesvm.data.sources import read_whole
 from kubesvm.data.svmlight import Dataset, format_svmlight, read_svmlight
@@ -173,7 +173,7 @@ def test_any_text_is_refused_or_read_as_python_reads_it(pieces):
 
 
 def test_large_data_is_written_in_pieces_that_scikit_learn_reads(monkeypatch):
-    monkeypatch.setattr(writing, "PIECE", 50)
+    monkeypatch.setattr(printing, "PIECE", 50)
     rng = np.random.default_rng(4)
     table = rng.normal(size=(90, 6)) * 10.0 ** rng.integers(-300, 300, (90, 6)) * (rng.random((90, 6)) < 0.4)
     table[20:60] = 0

@@ -24,11 +24,12 @@ from kubesvm.backends.layout import arrange
 from kubesvm.backends.pile import joined
 from kubesvm.backends.samples import every_row
 from kubesvm.data.base import Part
+from kubesvm.data.features import expand
 from kubesvm.data.fingerprint import fingerprint
 from kubesvm.data.peers import ALONE
 from kubesvm.data.printing import print_rows
 from kubesvm.data.records import find_records
-from kubesvm.data.schema import Schema
+from kubesvm.data.schema import Column, Schema
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
 from kubesvm.learners.calibration import probabilities
@@ -59,7 +60,8 @@ def exercise() -> dict[tuple[str, str], list[Any]]:
         fingerprint(Part(each, np.arange(1), 1, Schema()), ALONE)
     for dtype, count in itertools.product((np.float32, np.float64), (1, 2**21)):
         variance_of(np.zeros(count, dtype), count)
-    find_records(b"1,2\n", ",")
+    find_records(b"1,2\n", ",").rows()
+    expand(np.zeros((1, 1)), (Column("a", ("b",)),))
     print_rows(np.ones((1, 1)), 6)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)
     dense = rng.normal(size=(900, 300))

@@ -10,10 +10,19 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
+MOST_THREADS = 4
+"""For the pieces of a file. More would wait for the one that takes their results."""
+
 
 def in_order(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int) -> Generator[R, None, None]:
     """As `map`, with up to `lead` items begun early. Faults come in order too, the iterator's among them."""
     return _pooled(work, items, threads, lead) if threads > 1 else (work(item) for item in items)
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
+    """As `in_order`, for the pieces of a file."""
+    threads = min(threads, MOST_THREADS)
+    return in_order(work, items, threads, 2 * threads)
 
 
 def _pooled(work: Callable[[T], R], items: Iterable[T], threads: int, lead: int) -> Generator[R, None, None]:

@@ -37,6 +37,7 @@ class Applier:
         block = code_features(
             frame,
             roles.features,
+            [column.categories is None for column in self.columns],
             lambda at: self._feature(frame, roles.features[at], self.columns[at]),
             np.array([column.fill is not None for column in self.columns]),
             "fill it in, or train the model with impute set to mean or median",

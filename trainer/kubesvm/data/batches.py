@@ -10,15 +10,16 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.data.ahead import in_threads
 from kubesvm.data.blocks import block_text, own_ranges
-from kubesvm.data.content import open_content
+from kubesvm.data.content import Content, open_content
 from kubesvm.data.formats import format_of, frames_of
 from kubesvm.data.labels import adopt_numbers
 from kubesvm.data.parts import find_parts
 from kubesvm.data.peers import ALONE
 from kubesvm.data.schema import Format, Labels, Reading, Schema
 from kubesvm.data.sources import open_source, refuse_columns
-from kubesvm.data.svmlight import NO_QID, LineFault, Parser, has_qids
+from kubesvm.data.svmlight import NO_QID, LineFault, Parsed, Parser, has_qids
 from kubesvm.data.uri import redacted, scheme
 from kubesvm.errors import InputError
 
@@ -51,13 +52,14 @@ def read_batches(
     labels: Labels = "classes",
     id_column: str | None = None,
     grouped: bool = False,
+    threads: int = 1,
 ) -> Iterator[Batch]:
     """Yield at least one batch, and none that is empty. Either all of them have labels or none has.
 
     So it is with groups, which are read if `grouped`. `in_whole_groups` keeps those together.
     """
     labelled, rows, some_have, without = set(), 0, False, None
-    for batch in _batches(location, schema, Reading(format, labels, grouped=grouped), id_column):
+    for batch in _batches(location, schema, Reading(format, labels, grouped=grouped), id_column, threads):
         if batch.samples.shape[0]:
             labelled.add(batch.labels is not None)
             if len(labelled) > 1:
@@ -120,7 +122,9 @@ def _joined(batches: list[Batch]) -> Batch:
     return Batch(samples, column("labels"), ids, last.schema, column("groups"))
 
 
-def _batches(location: str, schema: Schema, reading: Reading, id_column: str | None) -> Iterator[Batch]:
+def _batches(
+    location: str, schema: Schema, reading: Reading, id_column: str | None, threads: int
+) -> Iterator[Batch]:
     if scheme(location) == "example":
         refuse_columns(location, id_column)
         with open_source(location, reading, schema) as source:
@@ -132,7 +136,7 @@ def _batches(location: str, schema: Schema, reading: Reading, id_column: str | N
     if kind == "libsvm":
         refuse_columns(location, id_column)
         for name in parts:
-            for batch in text_batches(name, schema.first_index, qids=reading.grouped):
+            for batch in text_batches(name, schema.first_index, qids=reading.grouped, threads=threads):
                 if (labels := batch.labels) is not None:
                     schema, labels = adopt_numbers(schema, labels)
                 yield replace(batch, labels=labels, schema=schema)
@@ -141,36 +145,49 @@ def _batches(location: str, schema: Schema, reading: Reading, id_column: str | N
     from kubesvm.data.features import expand
 
     applier = Applier(schema, reading, id_column, needs_label=False)
-    with closing(frames_of(parts, kind, applier.names)) as frames:
+    with closing(frames_of(parts, kind, applier.names, threads)) as frames:
         for frame in frames:
             rows = applier.code(frame)
             groups = None if rows.groups is None else rows.groups.astype(np.int64)
             yield Batch(expand(rows.cells, applier.columns), rows.labels, rows.ids, applier.schema, groups)
 
 
-def text_batches(location: str, first_index: int, zeros: bool = False, qids: bool = False) -> Iterator[Batch]:
+def text_batches(
+    location: str, first_index: int, zeros: bool = False, qids: bool = False, threads: int = 1
+) -> Iterator[Batch]:
     """The first sample settles whether lines have labels. With `zeros`, those that are written are stored."""
-    parser: Parser | None = None
     labelled: bool | None = None
-    line, held = 1, 0
+
+    def new_parser() -> Parser:
+        return Parser(first_index, int(bool(labelled)), zeros=zeros, qids=qids)
+
+    def texts(content: Content) -> Iterator[bytes]:
+        nonlocal labelled
+        for start, stop in content.ahead(own_ranges(content, np.ones(1), 0)):
+            if text := block_text(content, start, stop):
+                if labelled is None and (first := _FIRST_FIELD.match(text)):
+                    labelled = b":" not in first[1]
+                yield text
+
+    def parsed(text: bytes) -> tuple[Parsed, int]:
+        return new_parser().parse(text), len(text)
 
     def finished(parser: Parser) -> Batch:
         data = parser.dataset(parser.extent())
         return Batch(data.samples, data.labels if labelled else None, groups=data.groups)
 
-    with closing(open_content(location)) as content:
-        for start, stop in content.ahead(own_ranges(content, np.ones(1), 0)):
-            if not (text := block_text(content, start, stop)):
-                continue
-            if labelled is None and (first := _FIRST_FIELD.match(text)):
-                labelled, parser = b":" not in first[1], None
-            parser = parser or Parser(first_index, bool(labelled), zeros=zeros, qids=qids)
-            try:
-                line += parser.add(text)[1]
-            except LineFault as fault:
-                raise fault.located(redacted(location), line) from None
-            if (held := held + len(text)) >= TEXT_BYTES:
-                yield finished(parser)
-                parser, held = None, 0
-    if parser:
+    parser, line, held = new_parser(), 1, 0
+    with (
+        closing(open_content(location)) as content,
+        closing(in_threads(parsed, texts(content), threads)) as blocks,
+    ):
+        try:
+            for block, size in blocks:
+                line += parser.keep(block)[1]
+                if (held := held + size) >= TEXT_BYTES:
+                    yield finished(parser)
+                    parser, held = new_parser(), 0
+        except LineFault as fault:
+            raise fault.located(redacted(location), line) from None
+    if held:
         yield finished(parser)

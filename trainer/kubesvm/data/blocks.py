@@ -34,6 +34,8 @@ def deal(count: int, shares: Vector, rank: int) -> Indices:
 
 def deal_stream(start: int, count: int, shares: Vector, rank: int) -> Indices:
     """As `deal`, for the `count` items that follow the first `start` of an unknown number."""
+    if len(shares) == 1:
+        return np.arange(count)
     points = np.arange(start, start + count, dtype=np.uint64) * _GOLDEN >> np.uint64(32)
     owners = np.searchsorted(np.rint(np.cumsum(shares) / np.sum(shares) * 2**32), points, side="right")
     return np.flatnonzero(owners == rank)

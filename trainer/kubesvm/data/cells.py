@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from kubesvm.arrays import Array, Indices, Vector
+from kubesvm.data.buffers import flags, floats, of_numbers, of_words, values_of
 from kubesvm.data.frame import Frame, quoted
 from kubesvm.errors import InputError
 
@@ -31,7 +32,10 @@ def as_arrow(cells: Any) -> Any:
     if isinstance(cells, np.ndarray):
         if cells.dtype.kind == "S":
             cells = np.char.decode(cells, errors="replace")
-        return pa.array(cells.astype(cells.dtype.newbyteorder("=")))
+        cells = cells.astype(cells.dtype.newbyteorder("="))
+        if cells.dtype.kind == "U":
+            return of_words(cells.tolist())
+        return of_numbers(cells) if cells.dtype.kind in "iuf" else pa.array(cells)
     return cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
 
 
@@ -47,49 +51,51 @@ def plain_numbers(cells: Any) -> Vector | None:
     try:
         cells = as_arrow(cells)
         cells[:16].cast(pa.float64())  # a cast that fails is slow for every bad cell
-        return _floats(cells)
+        return floats(cells)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         return None
 
 
 def numbers(frame: Frame, name: str, advice: str) -> Array:
     """A missing one is NaN. `advice` is for a cell that is no number."""
+    marks, mark = frame.marks, frame.numbers.marks.get(name)
+    if (plain := frame.numbers.get(name)) is not None and marks.accept(mark):
+        return plain
     cells = frame[name]
     if isinstance(cells, np.ndarray) and not is_text(cells):
         return cells
     cells = as_arrow(cells)
     if pa.types.is_decimal(cells.type):
-        return _floats(cells.cast(pa.string()))  # the direct cast is not rounded correctly
+        return floats(cells.cast(pa.string()))  # the direct cast is not rounded correctly
     if not is_text(cells):
         if not any(test(cells.type) for test in _NUMERIC):
             raise _unusable(frame, name)
-        return _floats(cells)
+        return floats(cells)
     values = plain_numbers(cells)
     if values is None:
         values = _untidy_numbers(frame, name, cells.cast(pa.string()), advice)
-    marks = frame.marks
     if marks.comma or not marks.point:
-        pointed = _flags(pc.match_substring(cells.cast(pa.string()), ".")) & ~np.isnan(values)
-        marks.point |= bool(pointed.any())
-        if marks.comma and pointed.any():
+        points = flags(pc.match_substring(cells.cast(pa.string()), ".")) & ~np.isnan(values)
+        marks.point |= bool(points.any())
+        if marks.comma and points.any():
             raise _bad(
-                frame, name, pointed, "has a point, but other numbers have a decimal comma; use one mark"
+                frame, name, points, "has a point, but other numbers have a decimal comma; use one mark"
             )
     return values
 
 
 def _untidy_numbers(frame: Frame, name: str, cells: Any, advice: str) -> Vector:
     cells = pc.utf8_lower(pc.utf8_trim_whitespace(cells))
-    cells = pc.if_else(pc.is_in(cells, pa.array(NO_NUMBER)), None, cells)
+    cells = pc.if_else(pc.is_in(cells, of_words(NO_NUMBER)), pa.nulls(1, pa.string())[0], cells)
     if (values := plain_numbers(cells)) is not None:
         return values
     cells = pc.replace_substring(cells, "−", "-")
-    for word, digit in ("false", "0"), ("true", "1"):
+    for word, digit in map(of_words, [("false", "0"), ("true", "1")]):
         cells = pc.if_else(pc.equal(cells, word), digit, cells)
-    if (wrong := _flags(pc.invert(pc.match_substring_regex(cells, _NUMBER)))).any():
+    if (wrong := flags(pc.invert(pc.match_substring_regex(cells, _NUMBER)))).any():
         raise _bad(frame, name, wrong, f"is not a number; {advice}")
-    if (commas := _flags(pc.match_substring(cells, ","))).any():
-        marks, unclear = frame.marks, _flags(pc.match_substring_regex(cells, _THOUSANDS))
+    if (commas := flags(pc.match_substring(cells, ","))).any():
+        marks, unclear = frame.marks, flags(pc.match_substring_regex(cells, _THOUSANDS))
         if marks.point:
             raise _bad(
                 frame, name, commas, "has a comma, but other numbers have a decimal point; use one mark"
@@ -97,7 +103,7 @@ def _untidy_numbers(frame: Frame, name: str, cells: Any, advice: str) -> Vector:
         if not (marks.comma or marks.comma_likely or (commas & ~unclear).any()):
             raise _bad(frame, name, commas, "may have a decimal comma or thousands; write it with no comma")
         marks.comma = True
-    return _floats(pc.replace_substring(cells, ",", "."))
+    return floats(pc.replace_substring(cells, ",", "."))
 
 
 def words(frame: Frame, name: str) -> tuple[list[str], Indices]:
@@ -107,7 +113,7 @@ def words(frame: Frame, name: str) -> tuple[list[str], Indices]:
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise _unusable(frame, name) from None
     found = [normalize("NFC", word or "").strip() for word in coded.dictionary.to_pylist()]
-    return found, _floats(coded.indices).astype(np.int64)
+    return found, values_of(coded.indices, np.int32).astype(np.int64)
 
 
 def shown(frame: Frame, name: str, row: int) -> str:
@@ -115,8 +121,8 @@ def shown(frame: Frame, name: str, row: int) -> str:
     return "null" if value is None else quoted(str(value))
 
 
-def _bad(frame: Frame, name: str, flags: Array, cause: str) -> InputError:
-    row = int(flags.argmax())
+def _bad(frame: Frame, name: str, wrong: Array, cause: str) -> InputError:
+    row = int(wrong.argmax())
     return frame.fault(row, name, f"{shown(frame, name, row)} {cause}")
 
 
@@ -125,16 +131,3 @@ def _unusable(frame: Frame, name: str) -> InputError:
         f"{frame.file}: column {name!r} has the type {frame[name].type}, and not numbers, words or "
         "lists of one length; convert it, or ignore it"
     )
-
-
-def _floats(cells: Any) -> Vector:
-    """This reads the buffers, since `to_numpy` would import pandas, which takes longer than most files."""
-    cells = cells.cast(pa.float64(), safe=False)
-    if cells.null_count:
-        cells = cells.fill_null(np.nan)
-    return np.frombuffer(cells.buffers()[1], np.float64, len(cells), 8 * cells.offset)
-
-
-def _flags(cells: Any) -> Array:
-    flags: Array = _floats(cells) == 1
-    return flags

@@ -25,18 +25,33 @@ class Rows:
 
 
 def code_features(
-    frame: Frame, names: list[str], code: Callable[[int], Array], may_lack: Array | bool, advice: str
+    frame: Frame,
+    names: list[str],
+    numeric: list[bool],
+    code: Callable[[int], Array],
+    may_lack: Array | bool,
+    advice: str,
 ) -> Array:
-    """`code` gives the column at a place in `names`. `advice` is for a gap in one that may not lack."""
-    columns = np.empty((len(names), len(frame)))
-    for at in range(len(names)):
-        columns[at] = code(at)
-    block = columns.T
-    if not np.isfinite(columns).all():
+    """`code` gives the column at a place in `names`. `advice` is for a gap in one that may not lack.
+
+    Columns that are known to be `numeric` are taken together from the frame's numbers, where it has them.
+    """
+    table, places = frame.numbers.table, [frame.numbers.places.get(name, -1) for name in names]
+    if max(places, default=-1) < 0:
+        block = np.empty((len(names), len(frame))).T
+    elif min(places) >= 0 and places == list(range(places[0], places[0] + len(places))):
+        block = np.require(table[:, places[0] : places[-1] + 1], np.float64, "W")
+    else:
+        block = table.take(places, axis=1).astype(np.float64, copy=False)
+    marks, known = frame.numbers.marks, "." if frame.marks.point else "," if frame.marks.comma else None
+    for at, name in enumerate(names):
+        if places[at] < 0 or not numeric[at] or marks.get(name, known) != known:
+            block[:, at] = code(at)
+    if not np.isfinite(block).all():
         wrong = np.isinf(block) | (np.isnan(block) & np.logical_not(may_lack))
         row, at = divmod(int(wrong.argmax()), len(names))
         if wrong[row, at]:
-            check_finite(frame, names[at], columns[at, : row + 1], "value", advice, row)
+            check_finite(frame, names[at], block[: row + 1, at], "value", advice, row)
     return block
 
 

@@ -54,13 +54,15 @@ def is_libsvm(start: bytes) -> bool:
     return bool(_LIBSVM.match(start))
 
 
-def frames_of(parts: list[str], kind: Format, names: set[str]) -> Generator["Frame", None, None]:
+def frames_of(
+    parts: list[str], kind: Format, names: set[str], threads: int = 1
+) -> Generator["Frame", None, None]:
     """Yield the rows of every part. `names` are of expected columns, which tell a header from data."""
     read: Callable[[str], Generator[Frame, None, None]]
     if kind in ("csv", "tsv"):
         from kubesvm.data.delimited import read_delimited
 
-        read = partial(read_delimited, tabs=kind == "tsv", names=names)
+        read = partial(read_delimited, tabs=kind == "tsv", names=names, threads=threads)
     elif kind == "parquet":
         from kubesvm.data.parquet import read_parquet as read
     else:

@@ -1,9 +1,11 @@
 """Some rows of a table, as every reader of tables gives them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from unicodedata import normalize
+
+import numpy as np
 
 from kubesvm.arrays import Array
 from kubesvm.errors import InputError
@@ -22,11 +24,57 @@ class Marks:
     point: bool = False
     comma: bool = False
 
+    def accept(self, mark: str | None) -> bool:
+        """Note the mark of a column, and return true, unless that takes a look at its text."""
+        if mark == "." and not self.comma:
+            self.point = True
+        elif mark == "," and not self.point and (self.comma or self.comma_likely):
+            self.comma = True
+        else:
+            return mark is None
+        return True
+
+
+class OnDemand(Mapping[str, Any]):
+    """Columns that are made, from their places, only if they are asked for."""
+
+    def __init__(self, places: Mapping[str, int], make: Callable[[int], Any]) -> None:
+        self._places, self._make = places, make
+        self._made: dict[str, Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._made:
+            self._made[name] = self._make(self._places[name])
+        return self._made[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """The columns that a reader has found to hold only numbers, truth values and gaps, which are NaN."""
+
+    table: Array = field(default_factory=lambda: np.empty((0, 0)))
+    """A row for each of the frame's. What stands in its other columns means nothing."""
+    places: Mapping[str, int] = field(default_factory=dict)
+    marks: Mapping[str, str] = field(default_factory=dict)
+    """The decimal mark of those whose text has one."""
+
+    def get(self, name: str) -> Array | None:
+        return self.table[:, self.places[name]] if name in self.places else None
+
 
 @dataclass(frozen=True)
 class Frame:
     file: str
-    columns: dict[str, Any]
+    columns: Mapping[str, Any]
     """Arrays of pyarrow or NumPy. Where the file has no names, the keys are numbers that count from 1."""
     places: Array | range
     """Each row's number in the file."""
@@ -40,6 +88,7 @@ class Frame:
     """The `y`, `weights` and `groups` of a file that keeps them apart from its features."""
     label_last: bool = False
     """Whether the format has the label in the last column, by custom."""
+    numbers: Numbers = field(default_factory=Numbers)
 
     def __len__(self) -> int:
         return len(self.places)

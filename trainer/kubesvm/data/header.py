@@ -1,10 +1,8 @@
 """What the first rows of delimited text show: its delimiter, any title, and whether it has a header."""
 
-import csv
 import re
 from collections import Counter
 from dataclasses import dataclass
-from itertools import pairwise
 
 from kubesvm.data.cells import NO_NUMBER, NUMBER_LIKE
 from kubesvm.data.frame import LABEL_NAMES, check_distinct, check_width, folded
@@ -35,7 +33,7 @@ def read_header(text: bytes, file: str, tabs: bool, expected: set[str]) -> Heade
         delimiter = "\t" if tabs else ","
     width = shapes[delimiter][1]
     check_width(file, width)
-    rows = _cells(text, delimiter, file)
+    rows = [[cell.strip() for cell in row] for row in find_records(text, delimiter, _ROWS).rows()] or [[""]]
     known = set(map(folded, expected))
     titles = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
     first, *rest = rows[titles:]
@@ -57,15 +55,6 @@ def _shape(text: bytes, delimiter: str) -> tuple[int, int]:
     counts = Counter(find_records(text, delimiter, _ROWS).fields.tolist())
     width = max(counts, key=lambda fields: (counts[fields], fields), default=1)
     return counts[width] if width > 1 else 0, width
-
-
-def _cells(text: bytes, delimiter: str, file: str) -> list[list[str]]:
-    records = find_records(text, delimiter, _ROWS)
-    rows = [records.text[a:b].tobytes().decode() for a, b in pairwise([0, *records.ends])]
-    try:
-        return [[cell.strip() for cell in row] for row in csv.reader(rows, delimiter=delimiter)] or [[""]]
-    except csv.Error as error:
-        raise InputError(f"{file} does not start as a table does: {error}") from None
 
 
 def _is_title(row: list[str], width: int) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from kubesvm.arrays import Array
-from kubesvm.data.frame import Frame, check_width, frame_rows
+from kubesvm.data.frame import Frame, Numbers, OnDemand, check_width, frame_rows
 from kubesvm.data.seeking import open_seekable, seekable
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
@@ -90,13 +90,15 @@ def _frames(file: str, samples: _Stored, apart: dict[str, _Stored] | None) -> It
         if other.shape not in ((rows,), (rows, 1)):
             raise InputError(f"{other.name} has the shape {other.shape}, but X has {rows:,} rows")
     names, step, first = [str(number + 1) for number in range(width)], frame_rows(width), 1
+    places = {name: at for at, name in enumerate(names)}
     for piece, *rest in zip(*(array.pieces(step) for array in (samples, *others.values())), strict=True):
         yield Frame(
             file,
-            dict(zip(names, piece.T, strict=True)),
+            OnDemand(places, piece.T.__getitem__),
             range(first, first := first + len(piece)),
             named=False,
             expected_rows=rows,
             apart=None if apart is None else dict(zip(others, (each[:, 0] for each in rest), strict=True)),
             label_last=apart is None,
+            numbers=Numbers(piece, places) if piece.dtype.kind in "iuf" else Numbers(),
         )

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.data.narrowing import distinct, narrowed
 from kubesvm.data.scanner import MAX_INDEX
 from kubesvm.errors import InputError
 
@@ -52,16 +53,15 @@ class Factors:
     def scale(self, samples: Matrix) -> Matrix:
         """Map CSR whose columns are indices to CSR with a column for each of `features`, and no zeros."""
         features, (height, _) = self.features, samples.shape
-        kept = np.isin(samples.indices, features.indices)
-        rows = np.repeat(np.arange(height), np.diff(samples.indptr))[kept]
-        places = features.indices.searchsorted(samples.indices[kept])
-        values = _mapped(samples.data[kept], features.lows[places], features.highs[places], self.limits)
+        kept = narrowed(samples, features.indices)
+        rows, places = np.repeat(np.arange(height), np.diff(kept.indptr)), kept.indices.astype(np.intp)
+        values = _mapped(kept.data, features.lows[places], features.highs[places], self.limits)
         absent = self.absent()
         filled, shape, over = np.flatnonzero(absent), (height, len(absent)), absent[places] != 0
         block = np.tile(absent[filled], (height, 1))
-        block[rows[over], filled.searchsorted(places[over])] = values[over]
+        block[rows[over], (np.cumsum(absent != 0) - 1)[places[over]]] = values[over]
         full = block.ravel(), np.tile(filled, height), np.arange(height + 1) * len(filled)
-        rest = np.where(over, 0, values), places, rows.searchsorted(np.arange(height + 1))
+        rest = np.where(over, 0, values), places, kept.indptr
         return sparse.csr_array(full, shape) + sparse.csr_array(rest, shape)
 
     def absent(self) -> Vector:
@@ -97,12 +97,13 @@ def survey(batches: Iterable[tuple[Matrix, Vector | None]]) -> Survey:
     indices, figures = np.empty(0, np.int64), np.empty((3, 0))
     rows, extremes = 0, []
     for samples, labels in batches:
-        new = np.setdiff1d(samples.indices, indices)
+        used, which = distinct(samples.indices)
+        new = np.setdiff1d(used, indices, assume_unique=True)
         places = indices.searchsorted(new)
         indices = np.insert(indices, places, new)
         figures = np.insert(figures, places, 0, axis=1)
         figures[:2, indices.searchsorted(new)] = [[np.inf], [-np.inf]]
-        places = indices.searchsorted(samples.indices)
+        places = indices.searchsorted(used).take(which)
         np.minimum.at(figures[0], places, samples.data)
         np.maximum.at(figures[1], places, samples.data)
         figures[2] += np.bincount(places, minlength=len(indices))

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Indices, Matrix, Vector
+from kubesvm.data.narrowing import distinct
 from kubesvm.data.peers import ALONE, Peers
 from kubesvm.errors import InputError
 
@@ -133,22 +134,24 @@ class _Sparse:
 
     def __init__(self, samples: Matrix) -> None:
         samples = sparse.csr_array(samples)
-        self.columns = np.unique(samples.indices).astype(np.int64)
-        self._used = _select(samples, self.columns).tocsc()
-        self.stored = np.diff(self._used.indptr).astype(np.int64)
+        self._rows, self._values = samples.shape[0], samples.data.astype(np.float64, copy=False)
+        self.columns, self._places = distinct(samples.indices)
 
     def figures(self) -> _Figures:
-        used = self._used
-        summaries = (way.reduceat(used.data, used.indptr[:-1]) for way in _SUMMARIES)
-        return _Figures(np.array([used.shape[0], used.nnz]), self.columns, 1.0 * self.stored, *summaries)
+        lows, highs = np.full(len(self.columns), np.inf), np.full(len(self.columns), -np.inf)
+        np.minimum.at(lows, self._places, self._values)
+        np.maximum.at(highs, self._places, self._values)
+        stored, sums = (np.bincount(self._places, x).astype(np.float64) for x in (None, self._values))
+        return _Figures(np.array([self._rows, len(self._values)]), self.columns, stored, lows, highs, sums)
 
     def squares(self, shift: Vector, unit: Vector) -> Vector:
-        """Return each column's sum of ((x − shift) / unit)² over its stored values. Call this once."""
-        values = self._used.data
-        values -= shift.repeat(self.stored)
-        values /= unit.repeat(self.stored)
-        values **= 2
-        sums: Vector = np.add.reduceat(values, self._used.indptr[:-1])
+        """Return each column's sum of ((x − shift) / unit)² over its stored values."""
+        sums = np.zeros(len(shift))
+        for start in range(0, len(self._values), _TILE):
+            places = self._places[start : start + _TILE]
+            np.add.at(
+                sums, places, ((self._values[start : start + _TILE] - shift[places]) / unit[places]) ** 2
+            )
         return sums
 
 

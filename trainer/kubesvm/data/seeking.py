@@ -26,10 +26,14 @@ def open_seekable(location: str) -> Iterator[Any]:
             yield file
 
 
+def is_on_disk(stream: Any) -> bool:
+    return isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable()
+
+
 @contextmanager
 def seekable(stream: Any) -> Iterator[Any]:
     """Give a file on disk as it is, and otherwise a temporary copy of the rest of `stream`."""
-    if isinstance(getattr(stream, "raw", None), io.FileIO) and stream.seekable():
+    if is_on_disk(stream):
         yield stream
         return
     with SpooledTemporaryFile(_IN_MEMORY) as copy:

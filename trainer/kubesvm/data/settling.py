@@ -15,6 +15,8 @@ from kubesvm.data.unlabelled import ADVICE
 from kubesvm.data.vocabulary import Vocabulary
 from kubesvm.errors import InputError
 
+_TILE, _FEWEST_ROWS = 2**16, 2**10
+
 
 class Settler:
     """Words have codes in the order in which they came, until `recode` gives them their sorted places."""
@@ -33,13 +35,14 @@ class Settler:
         block = code_features(
             frame,
             roles.features,
+            [vocabulary.has_words is False for vocabulary in self._vocabularies],
             lambda at: self._vocabularies[at].code(frame, roles.features[at]),
             imputing,
             "fill it in, or set impute to mean or median",
         )
         if imputing:
             with np.errstate(over="ignore", invalid="ignore"):
-                self._sums += np.nansum(block, axis=0)
+                self._sums += np.nansum(np.asfortranarray(block), axis=0)  # so it is summed in pairs
             self._counts += np.sum(~np.isnan(block), axis=0)
         return Rows(
             block,
@@ -70,10 +73,13 @@ class Settler:
         return Schema(1, columns if telling else None, label, words, width_of(columns), group), columns
 
     def recode(self, block: Array) -> None:
-        for at, vocabulary in enumerate(self._vocabularies):
-            if vocabulary.has_words:
-                known = ~np.isnan(block[:, at])
-                block[known, at] = vocabulary.sorted()[1][block[known, at].astype(np.int64)]
+        worded = [(at, each) for at, each in enumerate(self._vocabularies) if each.has_words]
+        tables = [(at, np.append(each.sorted()[1], np.nan)) for at, each in worded]  # a gap takes the last
+        step = max(_TILE // block.shape[1], _FEWEST_ROWS)
+        for start in range(0, len(block), step):
+            for at, table in tables:
+                codes = block[start : start + step, at]
+                codes[:] = table.take(np.fmin(codes, len(table) - 1).astype(np.intp))
 
     def recode_labels(self, labels: Vector) -> Vector:
         if not self._label.has_words:

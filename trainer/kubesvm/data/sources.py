@@ -18,7 +18,9 @@ from kubesvm.errors import InputError
 _PLAIN = Reading()
 
 
-def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> closing[Source]:
+def open_source(
+    location: str, reading: Reading = _PLAIN, schema: Schema | None = None, threads: int = 1
+) -> closing[Source]:
     """Open training data, which settles a schema, or else test data, which is read by `schema`.
 
     For test data the names of columns do not count, and an example gives its held-out part.
@@ -36,10 +38,10 @@ def open_source(location: str, reading: Reading = _PLAIN, schema: Schema | None 
         grouped = reading.group == QID
         group = None if grouped else reading.group
         refuse_columns(location, reading.label, reading.weight, group, *reading.ignore)
-        return closing(Text(location, parts, schema, grouped, reading.grouped))
+        return closing(Text(location, parts, schema, grouped, reading.grouped, threads))
     from kubesvm.data.table import Table
 
-    return closing(Table(location, parts, kind, reading, schema))
+    return closing(Table(location, parts, kind, reading, schema, threads))
 
 
 def refuse_columns(location: str, *names: str | None) -> None:
@@ -50,7 +52,9 @@ def refuse_columns(location: str, *names: str | None) -> None:
         raise InputError(f"{redacted(location)} is not a table, so it has no column {name!r}{advice}")
 
 
-def read_whole(location: str, reading: Reading = _PLAIN, schema: Schema | None = None) -> Dataset:
+def read_whole(
+    location: str, reading: Reading = _PLAIN, schema: Schema | None = None, threads: int = 1
+) -> Dataset:
     """Read all that `open_source` opens."""
-    with open_source(location, reading, schema) as source:
+    with open_source(location, reading, schema, threads) as source:
         return source.read(np.ones(1), ALONE).data

@@ -4,14 +4,15 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.data import scanner
-from kubesvm.data.writing import format_features
+from kubesvm.data.growing import Growing
+from kubesvm.data.printing import FEWEST, print_vectors
 from kubesvm.data.writing import format_number as format_number
 from kubesvm.errors import InputError
 
@@ -37,12 +38,25 @@ class Dataset:
 class LineFault(Exception):
     """A fault in a block of lines, whose place in the file may not be known yet."""
 
-    def __init__(self, lines_before: int, cause: str) -> None:
-        self.lines_before, self.cause = lines_before, cause
+    def __init__(self, lines_before: int, cause: str, in_label: bool = False) -> None:
+        self.lines_before, self.cause, self.in_label = lines_before, cause, in_label
 
     def located(self, name: str, first_line: int) -> InputError:
         """`first_line` is the number of the block's first line."""
         return InputError(f"{name}:{first_line + self.lines_before}: {self.cause}")
+
+
+class Parsed(NamedTuple):
+    """The samples of one block."""
+
+    lines: int
+    labels: Vector
+    qids: Indices
+    ends: Array
+    indices: Array
+    values: Vector
+    low: int
+    high: int
 
 
 class Parser:
@@ -52,24 +66,29 @@ class Parser:
     with the model's, so that its columns never depend on which indices it happens to use.
 
     If `grouped`, a line must have a qid. With `qids` alone, one that has none is in the group `NO_QID`.
+    A line starts with so many `leading` labels.
     """
 
     def __init__(
         self,
         first_index: int | None,
-        labelled: bool = True,
+        leading: int = 1,
         grouped: bool = False,
         zeros: bool = False,
         qids: bool = False,
     ) -> None:
-        self._first_index, self._labelled, self._grouped, self._zeros = first_index, labelled, grouped, zeros
+        self._first_index, self._leading, self._grouped, self._zeros = first_index, leading, grouped, zeros
         self._keeps_qids = grouped or qids
-        # Bytearrays grow in place, so the data is never held twice.
-        self._labels, self._qids, self._ends, self._indices, self._values = (bytearray() for _ in range(5))
+        kinds = float, np.int64, np.int64, np.int32, float
+        self._labels, self._qids, self._ends, self._indices, self._values = map(Growing, kinds)
         self._low, self._high = scanner.MAX_INDEX, -1
 
     def add(self, text: bytes) -> tuple[int, int]:
         """Return the number of samples and of lines in `text`, or raise its first `LineFault`."""
+        return self.keep(self.parse(text))
+
+    def parse(self, text: bytes) -> Parsed:
+        """The first half of `add`, which any thread may do."""
         if b"\r" in text:
             text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         if not text.endswith(b"\n"):
@@ -77,10 +96,12 @@ class Parser:
         last_line = text.rfind(b"\n", 0, -1) + 1  # no other can be longer than a block
         end = last_line if len(text) - 1 - last_line > MAX_LINE else len(text)
         kinds = float, np.int64, np.int32, np.int32, float, np.int32
-        labels, qids, ends, indices, values, doubts = arrays = [np.empty(end // 2, kind) for kind in kinds]
+        labels, qids, ends, indices, values, doubts = arrays = [
+            np.empty(end // 2 + 1, kind) for kind in kinds
+        ]
         if self._keeps_qids:
             qids[: text.count(b"\n")] = NO_QID
-        rules = self._first_index or 0, self._labelled, self._grouped, self._zeros
+        rules = self._first_index or 0, self._leading, self._grouped, self._zeros
         fault, at, lines, rows, count, doubted, low, high = scanner.scan(
             np.frombuffer(text, np.uint8, end), *rules, *arrays
         )
@@ -89,20 +110,24 @@ class Parser:
             raise _fault(fault, text, at, high)
         if end < len(text):
             raise LineFault(lines, f"the line is longer than the limit of {MAX_LINE >> 20} MiB")
-        labels, values = labels[: rows * self._labelled], values[:count]
+        labels, values = labels[: rows * self._leading], values[:count]
         for numbers, replacements in zip((labels, values), exact, strict=True):
             if replacements:
                 numbers[np.isnan(numbers)] = replacements
-        self._labels += labels.data
-        self._qids += qids[: rows * self._keeps_qids].data
-        self._ends += (ends[:rows] + np.int64(len(self._values) // 8)).data
-        self._indices += indices[:count].data
-        self._values += values.data
-        self._low, self._high = min(self._low, low), max(self._high, high)
-        return rows, lines
+        qids = qids[: rows * self._keeps_qids]
+        return Parsed(lines, labels, qids, ends[:rows], indices[:count], values, low, high)
+
+    def keep(self, block: Parsed) -> tuple[int, int]:
+        self._labels.append(block.labels)
+        self._qids.append(block.qids)
+        self._ends.append(block.ends + np.int64(len(self._values)))
+        self._indices.append(block.indices)
+        self._values.append(block.values)
+        self._low, self._high = min(self._low, block.low), max(self._high, block.high)
+        return len(block.ends), block.lines
 
     def labels(self) -> Vector:
-        return np.frombuffer(self._labels)
+        return self._labels.whole()
 
     def extent(self) -> Indices:
         """Return the lowest and the highest feature index, or nothing if there is no feature."""
@@ -111,14 +136,14 @@ class Parser:
     def dataset(self, extent: Indices) -> Dataset:
         """Finish, with a CSR array for data whose lowest and highest indices are those in `extent`."""
         first_index, width = settled(extent, self._first_index)
-        indices, ends = np.frombuffer(self._indices, np.int32), np.frombuffer(self._ends, np.int64)
+        indices, ends = self._indices.whole(), self._ends.whole()
         indices -= first_index
         bounds = np.zeros(len(ends) + 1, np.int32 if len(indices) < 2**31 else np.int64)
         bounds[1:] = ends
-        samples = sparse.csr_array((np.frombuffer(self._values), indices, bounds), shape=(len(ends), width))
+        samples = sparse.csr_array((self._values.whole(), indices, bounds), shape=(len(ends), width))
         if not (self._zeros or samples.data.all()):  # a doubtful value has underflowed
             samples.eliminate_zeros()
-        groups = np.frombuffer(self._qids, np.int64) if self._keeps_qids else None
+        groups = self._qids.whole() if self._keeps_qids else None
         return Dataset(samples, self.labels(), first_index, groups=groups)
 
 
@@ -161,7 +186,8 @@ def _round_exactly(text: bytes, starts: Array) -> tuple[list[float], list[float]
 
 
 def _fault(fault: int, text: bytes, at: int, previous_index: int) -> LineFault:
-    return LineFault(text.count(b"\n", 0, at), _explain(fault, _field(text, at), previous_index))
+    cause = _explain(fault, _field(text, at), previous_index)
+    return LineFault(text.count(b"\n", 0, at), cause, fault == scanner.BAD_LABEL)
 
 
 def _field(text: bytes, at: int) -> str:
@@ -197,7 +223,5 @@ def _explain(fault: int, field: str, previous_index: int) -> str:
 
 
 def format_svmlight(data: Dataset) -> Iterator[str]:
-    """Yield each sample's line."""
-    features = format_features(data.samples, data.first_index)
-    for label, pairs in zip(data.labels.tolist(), features, strict=True):
-        yield f"{format_number(label)}{pairs}\n"
+    """Yield the samples' lines, several at a time."""
+    return map(bytes.decode, print_vectors(data.labels[:, None], FEWEST, data.samples, data.first_index))

@@ -14,7 +14,7 @@ from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey
 from kubesvm.data.coding import Rows
 from kubesvm.data.features import expand
 from kubesvm.data.formats import frames_of
-from kubesvm.data.kept import Kept, joined
+from kubesvm.data.kept import Kept
 from kubesvm.data.peers import Peers, blame, check_same, tell
 from kubesvm.data.schema import Column, Format, Reading, Schema
 from kubesvm.data.settling import Settler
@@ -38,7 +38,13 @@ class Table(Source):
     columns: tuple[Column, ...]
 
     def __init__(
-        self, location: str, parts: list[str], kind: Format, reading: Reading, schema: Schema | None
+        self,
+        location: str,
+        parts: list[str],
+        kind: Format,
+        reading: Reading,
+        schema: Schema | None,
+        threads: int,
     ) -> None:
         self._name, self._reading, self._parts = redacted(location), reading, len(parts)
         self._coder: Settler | Applier | None = None
@@ -46,7 +52,7 @@ class Table(Source):
         if schema:
             self._coder = Applier(schema, reading, None, needs_label=True)
         expected = self._coder.names if self._coder else {name for name in names if not name.isdecimal()}
-        self._frames = frames_of(parts, kind, expected)
+        self._frames = frames_of(parts, kind, expected, threads)
         self._surveyed: list[Rows] = []
         self._expected_rows: int | None = None
 
@@ -62,10 +68,9 @@ class Table(Source):
         kept = Kept(shares, peers.rank, self._reading.impute == "median")
         total_rows = self.scan(kept.add, shares, peers)
         self.settle(kept.medians(peers) if self._reading.impute == "median" else None)
-        weights = joined(kept.weights) if kept.weights else None
-        groups = joined(kept.groups).astype(np.int64) if kept.groups else None
-        data = self.decoded(Rows(joined(kept.cells), joined(kept.labels), weights))
-        return Part(replace(data, groups=groups), joined(kept.rows), total_rows, self.schema)
+        rows, numbers = kept.whole()
+        groups = None if rows.groups is None else rows.groups.astype(np.int64)
+        return Part(replace(self.decoded(rows), groups=groups), numbers, total_rows, self.schema)
 
     def scan(self, keep: Callable[[Rows, int], None], shares: Vector, peers: Peers, threads: int = 1) -> int:
         """Give `keep` every frame's rows, and the number of those before them. Return the number of all."""
@@ -122,7 +127,7 @@ class Table(Source):
 
 
 def _checksum(rows: Rows, checksum: int) -> int:
-    for values in rows.cells.T, rows.labels, rows.weights, rows.groups:
+    for values in rows.cells, rows.labels, rows.weights, rows.groups:
         if values is not None:
             checksum = zlib.crc32(np.ascontiguousarray(values).data, checksum)
     return checksum

@@ -4,12 +4,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.data.ahead import in_order
+from kubesvm.data.ahead import MOST_THREADS, in_order
 from kubesvm.data.base import SURVEY_BYTES, Part, Source, Survey, numbered_part
 from kubesvm.data.blocks import block_text, own_ranges
 from kubesvm.data.content import Content, open_content
@@ -18,6 +18,8 @@ from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import NO_QID, LineFault, Parser, has_qids
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
+
+T = TypeVar("T")
 
 _BLOCK = np.dtype([(name, np.int64) for name in ("part", "start", "rank", "rows", "lines")])
 _UNKNOWN = -1
@@ -32,8 +34,9 @@ class Block(NamedTuple):
     seekable: bool
 
 
-Parse: TypeAlias = Callable[[Block, bytes], tuple[int, int]]
-"""As `Parser.add`."""
+Parse: TypeAlias = Callable[[Block, bytes], T]
+Keep: TypeAlias = Callable[[T], tuple[int, int]]
+"""As `Parser.keep`."""
 
 
 @dataclass
@@ -62,9 +65,9 @@ class Text(Source):
     """`grouped` and `qids` are as for a `Parser`."""
 
     def __init__(
-        self, location: str, parts: list[str], schema: Schema | None, grouped: bool, qids: bool = False
+        self, location: str, parts: list[str], schema: Schema | None, grouped: bool, qids: bool, threads: int
     ) -> None:
-        self._qids = qids
+        self._qids, self._threads = qids, min(threads, MOST_THREADS)
         self._name, self._parts, self._schema, self.grouped = redacted(location), parts, schema, grouped
         self._content: Content | None = None
 
@@ -84,7 +87,9 @@ class Text(Source):
 
     def read(self, shares: Vector, peers: Peers) -> Part:
         parser = self._parser()
-        blocks, extent = self.scan(lambda _, text: parser.add(text), parser.extent, shares, peers)
+        blocks, extent = self.scan(
+            lambda _, text: parser.parse(text), parser.keep, parser.extent, shares, peers, self._threads
+        )
         labels = np.empty(0)
         if self._schema and self._schema.words:
             labels = np.unique(np.concatenate(peers.gather(np.unique(parser.labels()))[0]))
@@ -97,13 +102,23 @@ class Text(Source):
         return numbered_part(data, rows, int(blocks["rows"].sum()), labels, self._schema)
 
     def scan(
-        self, parse: Parse, extent: Callable[[], Indices], shares: Vector, peers: Peers, threads: int = 1
+        self,
+        parse: Parse[T],
+        keep: Keep[T],
+        extent: Callable[[], Indices],
+        shares: Vector,
+        peers: Peers,
+        threads: int,
     ) -> tuple[Array, Indices]:
-        """Give this reader's blocks to `parse`, in so many threads.
+        """Give this reader's blocks to `parse`, in so many threads, and what it returns to `keep`, in order.
 
         Return every reader's blocks that hold samples, and what `extent` then gives on all of them.
         """
-        own = self._parse(parse, shares, peers.rank, threads) if shares[peers.rank] else _Report(self._name)
+        own = (
+            self._parse(parse, keep, shares, peers.rank, threads)
+            if shares[peers.rank]
+            else _Report(self._name)
+        )
         own.extent = extent().tolist()
         self.close()
         reports = tell(peers, own)
@@ -128,7 +143,7 @@ class Text(Source):
         self._content = self._content or open_content(location)
         return self._content
 
-    def _parse(self, parse: Parse, shares: Vector, rank: int, threads: int) -> _Report:
+    def _parse(self, parse: Parse[T], keep: Keep[T], shares: Vector, rank: int, threads: int) -> _Report:
         """A fault is held back, because another reader may meet an earlier one."""
         own, part, start = _Report(self._name), 0, 0
 
@@ -144,7 +159,7 @@ class Text(Source):
                 own.signatures[part] = own.signatures[part] or content.signature()
                 self.close()
 
-        def parsed(item: tuple[Block, bytes]) -> tuple[Block, tuple[int, int] | LineFault]:
+        def parsed(item: tuple[Block, bytes]) -> tuple[Block, T | LineFault]:
             try:
                 return item[0], parse(*item)
             except LineFault as fault:
@@ -156,7 +171,7 @@ class Text(Source):
                     if isinstance(outcome, LineFault):
                         own.fault, own.cause = (block.part, block.start, outcome.lines_before), outcome.cause
                         break
-                    own.blocks.append((block.part, block.start, rank, *outcome))
+                    own.blocks.append((block.part, block.start, rank, *keep(outcome)))
         except InputError as error:
             own.fault, own.cause = (part, start, _UNKNOWN), str(error)
         return own

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from math import isnan
 
 import numpy as np
 import pyarrow as pa
@@ -72,6 +73,9 @@ class Vocabulary:
         return min(self.counts, key=lambda word: (-self.counts[word], word))
 
     def _holds_words(self, frame: Frame, name: str) -> bool | None:
+        plain = None if self._is_label else frame.numbers.get(name)
+        if plain is not None and not (isnan(plain[0]) and np.isnan(plain).all()):
+            return False
         column = frame[name]
         if isinstance(column, pa.Array) and column.null_count == len(column):
             return None

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
 from kubesvm.arrays import Indices, Vector
+from kubesvm.data.buffers import of_numbers, of_words
 from kubesvm.errors import InputError
 from kubesvm.job.answers import SIDES, Answers, Classes
 from kubesvm.model.task import CLASSIFIERS, NUMERIC
@@ -42,16 +43,16 @@ class Columns:
         columns = [] if answers.ids is None else [answers.ids]
         columns.append(self._predictions(answers.predicted))
         if answers.chances is not None:
-            columns.extend(answers.chances.T[self._chances])
-        columns.extend(np.ascontiguousarray(answers.values.T[self._functions] * self._signs[:, None]))
-        return pa.table(columns, self.names)
+            columns.extend(map(of_numbers, answers.chances.T[self._chances]))
+        columns.extend(map(of_numbers, answers.values.T[self._functions] * self._signs[:, None]))
+        return pa.Table.from_arrays(columns, self.names)
 
     def _predictions(self, predicted: Vector) -> Any:
         labels = self._classes.labels
         if self._model.schema.words:
-            return pa.array(self._classes.names).take(self._classes.places(predicted))
+            return of_words(self._classes.names).take(of_numbers(self._classes.places(predicted)))
         whole = self._model.task not in NUMERIC and ((labels % 1 == 0) & (np.abs(labels) < 2**63)).all()
-        return predicted.astype(np.int64 if whole else np.float64)
+        return of_numbers(predicted.astype(np.int64 if whole else np.float64))
 
 
 def _decisions(model: Model, classes: Classes) -> tuple[list[str], Indices, Vector]:
@@ -88,7 +89,7 @@ class Delimited:
         self, columns: Columns, delimiter: str, put: Callable[[bytes], object], warn: Callable[[str], None]
     ) -> None:
         self._columns, self._delimiter, self._put, self._warnings = columns, delimiter, put, [warn]
-        self._write(pa.table([[name] for name in columns.names], columns.names))
+        self._write(pa.Table.from_arrays([of_words([name]) for name in columns.names], columns.names))
 
     def write(self, answers: Answers) -> None:
         with _carrying_ids():

@@ -63,22 +63,24 @@ class Plain:
 
     def __init__(self, model: Model, probability: bool, put: Callable[[bytes], object]) -> None:
         self._put, self._classes, self._amounts = put, Classes(model), model.task in NUMERIC
-        names = [re.sub("[\t\r\n]", " ", name).encode() for name in self._classes.names]
-        self._names, self._gap = np.array(names, object), b"\t" if b" " in b"".join(names) else b" "
+        names = [re.sub("[\t\r\n]", " ", name) for name in self._classes.names]
+        self._names, self._gap = np.array(names, object), "\t" if " " in "".join(names) else " "
         if probability and model.task == "one-class":
             put(f"label {' '.join(SIDES)}\n".encode())
         elif probability and not self._amounts:
-            put(self._gap.join([b"labels", *names]) + b"\n")
+            put((self._gap.join(["labels", *names]) + "\n").encode())
 
     def write(self, answers: Answers) -> None:
         if self._amounts:
             self._put(print_rows(answers.predicted[:, None], EXACT))
             return
-        lines = self._names[self._classes.places(answers.predicted)].tolist()
-        if answers.chances is not None:
-            chances = print_rows(answers.chances, SHORT).replace(b" ", self._gap).splitlines()
-            lines = map(self._gap.join, zip(lines, chances, strict=True))
-        self._put(b"\n".join(lines) + b"\n")
+        names = self._names[self._classes.places(answers.predicted)].tolist()
+        if answers.chances is None:
+            self._put(("\n".join(names) + "\n").encode())
+        else:
+            chances, start = print_rows(answers.chances, SHORT).decode(), f"%s{self._gap}"
+            lines = start + chances.replace(" ", self._gap).replace("\n", f"\n{start}", len(names) - 1)
+            self._put((lines % tuple(names)).encode())
 
     def close(self) -> None:
         pass

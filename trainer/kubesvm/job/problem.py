@@ -28,6 +28,7 @@ from kubesvm.model.files import check_format_holds
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import CLASSIFIERS, NUMERIC
 from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import usable_threads
 from kubesvm.parallel.shard import Shard
 from kubesvm.solver.probe import first_shares
 from kubesvm.solver.stock import Stock
@@ -69,11 +70,12 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
         with conference(comm) as peers:
             settings = plan.settings(comm.rank, comm.size)
             check_device(settings.device)
-            source = stack.enter_context(open_source(plan.data.train, plan.data.reading(plan.model.type)))
+            threads, reading = settings.threads or usable_threads(comm), plan.data.reading(plan.model.type)
+            source = stack.enter_context(open_source(plan.data.train, reading, threads=threads))
             survey = source.survey(peers) if comm.size > 1 else None
         shares = first_shares(survey.samples, survey.rows, settings, comm) if survey else np.ones(1)
         with conference(comm) as peers:
-            problem = _pose(source.read(shares, peers), shares, plan, peers, display)
+            problem = _pose(source.read(shares, peers), shares, plan, peers, display, threads)
     if problem.test and plan.model.structure == "sequence":
         problem = replace(problem, test=with_whole_sequences(problem.test, comm))
     if not precomputed:
@@ -83,7 +85,7 @@ def load_problem(plan: Plan, comm: Communicator, display: Display) -> Problem:
         return _looking_up(problem, table, redacted(plan.data.train))
 
 
-def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display) -> Problem:
+def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display, threads: int) -> Problem:
     """Test data is read now, so that its faults show early."""
     name, data, schema, spec = redacted(plan.data.train), part.data, part.schema, plan.model
 
@@ -104,7 +106,7 @@ def _pose(part: Part, shares: Vector, plan: Plan, peers: Peers, display: Display
         check_format_holds(plan.model_path, truth.labels, spec.multiclass, schema, scaled, spec.type)
     test = None
     if plan.data.test:
-        with open_source(plan.data.test, plan.data.reading(spec.type), schema) as source:
+        with open_source(plan.data.test, plan.data.reading(spec.type), schema, threads) as source:
             test = source.read(shares, peers)
         test = labelled_part(test, peers, display) if spec.type == "transductive" else test
         if test and spec.type not in NUMERIC:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from kubesvm.arrays import Matrix, Vector
+from kubesvm.data.ahead import in_threads
 from kubesvm.data.batches import text_batches
 from kubesvm.data.formats import format_of
 from kubesvm.data.parts import find_parts
@@ -15,8 +16,10 @@ from kubesvm.data.ranges import Factors, Limits, Survey, format_factors, read_fa
 from kubesvm.data.storage import check_writable, open_text, write_atomically, writing_to
 from kubesvm.data.uri import local_path, redacted
 from kubesvm.errors import InputError
+from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import usable_threads
 
-_VALUES_AT_ONCE = 2**18
+_VALUES_AT_ONCE = 2**16
 
 
 def rescale(
@@ -33,8 +36,8 @@ def rescale(
     if restore:
         with open_text(restore) as stream:
             restored = read_factors(stream, redacted(restore))
-    name, parts = redacted(data), _parts(data)
-    seen = survey(_batches(parts))
+    name, parts, threads = redacted(data), _parts(data), usable_threads(Communicator())
+    seen = survey(_batches(parts, threads))
     if seen.uses_zero:
         warn("WARNING: minimal feature index is 0, but indices should start from 1")
     factors = Factors(limits, seen.features, label_limits, seen.labels or Limits(0, 0))
@@ -52,7 +55,7 @@ def rescale(
             file.write("".join(format_factors(factors)).encode())
         if seen.uses_zero:
             warn(f"WARNING: scaling factors with indices smaller than 1 are not stored to the file {save}.")
-    yield from _scaled(_batches(parts), factors, seen, warn)
+    yield from _scaled(_batches(parts, threads), factors, seen, warn, threads)
 
 
 def _parts(data: str) -> list[str]:
@@ -65,9 +68,10 @@ def _parts(data: str) -> list[str]:
     return parts
 
 
-def _batches(parts: list[str]) -> Iterator[tuple[Matrix, Vector | None]]:
+def _batches(parts: list[str], threads: int) -> Iterator[tuple[Matrix, Vector | None]]:
     for part in parts:
-        yield from ((x.samples, x.labels) for x in text_batches(part, 0, zeros=True) if x.samples.shape[0])
+        batches = text_batches(part, 0, zeros=True, threads=threads)
+        yield from ((x.samples, x.labels) for x in batches if x.samples.shape[0])
 
 
 def _adopted(restored: Factors, own: Factors) -> Factors:
@@ -83,16 +87,24 @@ def _scaled(
     factors: Factors,
     seen: Survey,
     warn: Callable[[str], None],
+    threads: int,
 ) -> Iterator[bytes]:
     filled, pairs = np.count_nonzero(factors.absent()), 0
-    for samples, labels in batches:
-        height = samples.shape[0]
-        step = _VALUES_AT_ONCE // (filled + samples.nnz // height + 1) + 1
-        for start in range(0, height, step):
-            scaled = factors.scale(samples[start : start + step])
-            pairs += scaled.nnz
-            own = None if labels is None else factors.scale_labels(labels[start : start + step])
-            yield print_samples(own, scaled, factors.features.indices)
+
+    def pieces() -> Iterator[tuple[Matrix, Vector | None]]:
+        for samples, labels in batches:
+            height = samples.shape[0]
+            step = _VALUES_AT_ONCE // (filled + samples.nnz // height + 1) + 1
+            for rows in (slice(start, start + step) for start in range(0, height, step)):
+                yield samples[rows], None if labels is None else labels[rows]
+
+    def printed(piece: tuple[Matrix, Vector | None]) -> tuple[bytes, int]:
+        scaled, labels = factors.scale(piece[0]), None if piece[1] is None else factors.scale_labels(piece[1])
+        return print_samples(labels, scaled, factors.features.indices), scaled.nnz
+
+    for text, count in in_threads(printed, pieces(), threads):
+        pairs += count
+        yield text
     if pairs > seen.pairs:
         warn(
             f"WARNING: original #nonzeros {seen.pairs}\n       > new      #nonzeros {pairs}\n"

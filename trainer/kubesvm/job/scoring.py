@@ -35,6 +35,7 @@ from kubesvm.model.files import load_model
 from kubesvm.model.task import CLASSIFIERS, DUALS, KINDS, REGRESSORS, TaskType
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import usable_threads
 from kubesvm.telemetry.display import Display
 
 _CONTROLS = re.compile(rb"[\0-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]")
@@ -138,7 +139,10 @@ def _writer_of(stream: BinaryIO) -> Callable[[bytes], object]:
 
 def _batches(model: Model, scoring: Scoring) -> Iterator[Batch]:
     kind, grouped = labels_kind(model), KINDS[model.task].grouped
-    batches = read_batches(scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped)
+    threads = scoring.threads or usable_threads(Communicator())
+    batches = read_batches(
+        scoring.data, model.schema, scoring.format, kind, scoring.id_column, grouped, threads
+    )
     return in_whole_groups(batches, scoring.data) if model.transitions else batches
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from kubesvm.arrays import Vector
 from kubesvm.data.schema import Schema
+from kubesvm.data.seeking import is_on_disk
 from kubesvm.data.storage import open_bytes, open_text, suffix
 from kubesvm.data.uri import redacted
 from kubesvm.errors import InputError
@@ -50,7 +51,7 @@ def load_model(location: str, task: TaskType | None = None) -> Model:
     name = redacted(location)
     if _is_ours(location):
         with open_bytes(location) as stream:
-            model = read_npz(io.BytesIO(stream.read()), name)
+            model = read_npz(stream if is_on_disk(stream) else io.BytesIO(stream.read()), name)
     else:
         with open_text(location) as text:
             first = text.readline()

@@ -2,17 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from itertools import chain
 from typing import BinaryIO, TextIO, TypeVar, cast, get_args
 
 import numpy as np
 
 from kubesvm.arrays import Array, Matrix, Vector
-from kubesvm.data.printing import EXACT, print_rows
+from kubesvm.data.printing import EXACT, print_vectors
 from kubesvm.data.schema import Schema
 from kubesvm.data.svmlight import BLOCK, LineFault, Parser
-from kubesvm.data.writing import PIECE, format_features, format_number
+from kubesvm.data.writing import format_number
 from kubesvm.errors import InputError
 from kubesvm.model.kernel import Kernel, KernelType
 from kubesvm.model.task import CLASSIFIERS, DUALS, MAX_CLASSES, Multiclass, TaskType
@@ -83,10 +82,7 @@ def write_libsvm(model: Model, stream: BinaryIO) -> None:
     if model.coefficients.size == 0:
         return
     first_index = 0 if kernel.type == "precomputed" else model.schema.first_index
-    features, step = format_features(model.vectors, first_index), PIECE // len(model.coefficients) + 1
-    for start in range(0, model.coefficients.shape[1], step):
-        for line in print_rows(model.coefficients[:, start : start + step].T, EXACT).splitlines():
-            stream.write(b"%b%b\n" % (line, next(features).encode()))
+    stream.writelines(print_vectors(model.coefficients.T, EXACT, model.vectors, first_index))
 
 
 class _Header:
@@ -183,29 +179,20 @@ def read_libsvm(stream: TextIO, name: str, read: Iterable[str] = ()) -> Model:
 
 def _read_vectors(stream: TextIO, rows: int, name: str, number: int) -> tuple[Array, Matrix]:
     """Each line has so many `rows` of coefficients, and then features. `number` is that of the first."""
-    parser, coefficients = Parser(0), []
-    while lines := stream.readlines(BLOCK):
-        if not lines[-1].endswith("\n"):
+    parser, wrong = Parser(0, rows), f"a support vector of this model starts with {rows} finite coefficients"
+    while text := stream.read(BLOCK):
+        if not (text := text + stream.readline()).endswith("\n"):
             raise InputError(f"{name} is cut short: its last line has no end; if it is whole, add a newline")
-        for at, line in enumerate(lines):
-            if not line.isspace():
-                head, colon, rest = line.partition(":")
-                words = head.split()
-                index = words.pop() if colon and words else ""
-                coefficients.append(_coefficients(words, rows, f"{name}:{number + at}"))
-                lines[at] = f"0 {index}:{rest}" if colon else "0\n"
         try:
-            parser.add("".join(lines).encode())
+            found, lines = parser.add(text.encode())
         except LineFault as fault:
+            # With too many coefficients, the fault is in what should be a feature.
+            head, colon, _ = text.split("\n")[fault.lines_before].partition(":")
+            if fault.in_label or len(head.split()) != rows + len(colon):
+                fault.cause = wrong
             raise fault.located(name, number) from None
-        number += len(lines)
-    stacked = np.stack(coefficients, axis=1) if coefficients else np.empty((rows, 0))
-    return stacked, parser.dataset(parser.extent()).samples
-
-
-def _coefficients(words: list[str], count: int, place: str) -> Vector:
-    with suppress(ValueError):
-        values = np.array(words, np.float64)
-        if len(values) == count > 0 and np.isfinite(values).all():
-            return values
-    raise InputError(f"{place}: a support vector of this model starts with {count} finite coefficients")
+        if found and not rows:
+            raise InputError(f"{name}:{number}: {wrong}")
+        number += lines
+    data = parser.dataset(parser.extent())
+    return data.labels.reshape(data.samples.shape[0], rows).T.copy(), data.samples

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from scipy import sparse
 
 from kubesvm.arrays import Array
-from kubesvm.data.features import width_of
+from kubesvm.data.features import compressed, width_of
 from kubesvm.data.scaling import Scaling
 from kubesvm.data.schema import Column, Schema
 from kubesvm.errors import InputError
@@ -53,7 +53,7 @@ class _Header(_Stamp):
 
 def write_npz(model: Model, stream: BinaryIO) -> None:
     """The same model gives the same bytes: NumPy puts no time in the zip."""
-    vectors = sparse.csr_array(model.vectors)
+    vectors = compressed(model.vectors)
     parts = {name: part for name in PARTS if (part := getattr(model, name)) is not None}
     header = _Header.model_validate(
         {
@@ -138,7 +138,7 @@ def _model(header: _Header, arrays: Mapping[str, Array]) -> Model:
     bounds = take("vector_bounds", np.int64, total + 1)
     ascending = (bounds[:-1] <= bounds[1:]).all()
     require(bounds[0] == 0 and bounds[-1] == len(values) and ascending, "vector_bounds is out of order")
-    require(((columns >= 0) & (columns < header.features)).all(), "vector_columns is out of range")
+    require(columns.view(np.uint32).max(initial=0) < header.features, "vector_columns is out of range")
     vectors = sparse.csr_array((values, columns, bounds), shape=(total, header.features))
     require(vectors.has_canonical_format, "vector_columns is out of order")
     scaling = None

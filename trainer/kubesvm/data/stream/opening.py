@@ -40,7 +40,7 @@ def open_stream(
     name, reading = redacted(location), Reading(reading.format, reading.labels) if schema else reading
     with closing(Spool(name, memory)) as spool:
         pieces = Pieces(name, spool, classes=reading.labels == "classes")
-        with open_source(location, reading, schema) as source:
+        with open_source(location, reading, schema, threads) as source:
             if isinstance(source, Text):
                 stream = _of_text(source, schema, pieces, shares, peers, threads)
             elif scheme(location) == "example":
@@ -79,6 +79,7 @@ def _of_text(
 
     _, extent = source.scan(
         keep,
+        lambda counts: counts,
         lambda: np.array([min(ends), max(ends)] if ends else []),
         shares,
         peers,
