@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster test-gpu bench bench-tasks bench-ranks bench-gpu bench-cluster
+.PHONY: run test test-cluster test-gpu bench bench-tasks bench-commands bench-ranks bench-gpu bench-cluster
 
 run: .venv/installed
 	$(BIN)/kubesvm run examples/digits.yaml
@@ -25,6 +25,9 @@ bench: .venv/bench
 
 bench-tasks: .venv/bench
 	$(BIN)/python -m benchmarks.tasks $(CASES)
+
+bench-commands: .venv/installed
+	$(BIN)/python -m benchmarks.commands $(CASES)
 
 bench-ranks: .venv/installed
 	$(BIN)/python -m benchmarks.ranks $(CASES)

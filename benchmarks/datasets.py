@@ -13,10 +13,15 @@ FASHION = Path(os.environ.get("KUBESVM_FASHION", "/usr/share/datasets/fashion-mn
 MNIST = Path(os.environ.get("KUBESVM_MNIST", Path(__file__).parents[1] / "build" / "mnist"))
 
 
-def libsvm_set(name, features=None):
-    """Return (CSR samples, labels) of `data/sets/NAME` or `NAME.xz` in the shared folder."""
+def open_set(name):
+    """Open `data/sets/NAME` or `NAME.xz` in the shared folder."""
     path = SHARED / "data" / "sets" / name
-    with path.open("rb") if path.exists() else lzma.open(f"{path}.xz") as file:
+    return path.open("rb") if path.exists() else lzma.open(f"{path}.xz")
+
+
+def libsvm_set(name, features=None):
+    """Return (CSR samples, labels)."""
+    with open_set(name) as file:
         X, y = load_svmlight_file(file, n_features=features)
     X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)
     return X, y

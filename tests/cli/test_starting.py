@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
+import kubesvm as package
 from kubesvm.data import examples
 from kubesvm.data.peers import ALONE
 from kubesvm.job import haste
@@ -58,6 +59,16 @@ def test_the_collector_resumes_in_a_long_run(monkeypatch):
     gc.unfreeze()
 
     assert gc.isenabled()
+
+
+@pytest.mark.parametrize("switch", [gc.disable, gc.enable])
+def test_importing_an_estimator_leaves_the_collector_as_it_was(switch):
+    switch()
+    package.__getattr__("SVC")
+    collecting = gc.isenabled()
+    gc.enable()
+
+    assert collecting == (switch is gc.enable)
 
 
 @pytest.mark.parametrize("finder", [find_spec, lambda _: None], ids=["from its file", "from its loader"])

@@ -1,4 +1,6 @@
 import platform
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -41,3 +43,13 @@ def test_only_the_kernels_of_that_level_are_copied(tmp_path, monkeypatch):
 
 def test_with_no_baked_kernels_numba_targets_the_node_itself(tmp_path):
     assert kernels.unpack(tmp_path / "absent", tmp_path) == {"NUMBA_CACHE_DIR": str(tmp_path)}
+
+
+def test_no_task_needs_a_kernel_that_the_image_lacks(tmp_path):
+    """It takes a process of its own, where no other test has compiled anything."""
+    command = [sys.executable, Path(__file__).with_name("every_task.py")]
+
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=1800)
+
+    assert result.returncode == 0, result.stderr[-3000:]
+    assert result.stdout.splitlines()[-1] == "compiled late: []"

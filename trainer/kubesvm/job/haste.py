@@ -1,4 +1,4 @@
-"""What a process of our own leaves undone, to start and end sooner. The estimators, being guests, do not."""
+"""What a process of our own leaves undone, to start and end sooner."""
 
 import atexit
 import gc
