@@ -12,10 +12,15 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn import svm
 
+from kubesvm.backends.cpu.squares import solve_squares
+from kubesvm.backends.design import Design
+from kubesvm.backends.devices import open_cpu
+from kubesvm.backends.layout import arrange
 from kubesvm.errors import InputError
 from kubesvm.learners.verdicts import predictions
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
+from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Paused
 from kubesvm.solver.ledger import Keeping
 from kubesvm.telemetry.record import Telemetry
@@ -138,6 +143,32 @@ def test_a_rare_class_and_a_column_that_dwarfs_the_rest_converge():
     assert fitted.rounds < 200
 
 
+def test_weights_that_vanish_at_the_optimum_need_no_kernel_value():
+    X, telemetry = np.random.default_rng(0).standard_t(2, size=(6000, 9)), Telemetry()
+    fitted = train(
+        Task("one-class"), X - X.mean(axis=0), np.ones(6000), LINEAR, telemetry=telemetry, device="cpu"
+    )
+    assert (fitted.model.converged, telemetry.kernel_evaluations) == (True, 0)
+    assert np.abs(values(fitted.model, X)).max() < 1e-3
+
+
+@pytest.mark.parametrize("density", [1, 0.2])
+@pytest.mark.parametrize("width", [3, 31, 32, 150])
+def test_newton_s_systems_are_solved_at_any_width(width, density):
+    rng = np.random.default_rng(width)
+    X = rng.normal(size=(3000, width)) * (rng.random((3000, width)) < density)
+    groups, factors = rng.integers(2, size=3000), np.append(rng.random(2990), [-0.01] * 10)
+    with open_cpu(2) as device:
+        design = Design(arrange(X, LINEAR, Communicator())[0], device)
+        room, rows = design.square_room(2), np.arange(3000)
+        design.add_squares(rows, design.width + groups, factors, room)
+        A = np.column_stack([*(design.times(rows, unit) for unit in np.eye(design.width)), np.eye(2)[groups]])
+    x = rng.normal(size=A.shape[1])
+    expected = np.linalg.solve(3 * (A.T * factors) @ A + np.eye(len(x)), x)
+    solve_squares(room[0], density < 1, 3.0, np.ones(len(x)), x, room[-1])
+    assert_allclose(x, expected, atol=1e-10)
+
+
 def test_what_the_weights_do_not_settle_goes_to_the_full_loop():
     (X, y), telemetry = blobs(600, 6), Telemetry()
     with patch("kubesvm.solver.linear.solving._MOST_ROUNDS", 1):
@@ -150,7 +181,7 @@ def test_a_stopped_solve_resumes_and_a_late_one_says_so(task):
     (X, y), saved, shown = blobs(3000, 20), [], []
     options = {"algorithm": "linear" if task.bias else "auto", "tolerance": 1e-5, "device": "cpu"}
     keeping = Keeping(lambda ledger: saved.append(copy.deepcopy(ledger)), stop_wanted=lambda: len(shown) == 6)
-    with pytest.raises(Paused):
+    with patch("kubesvm.solver.linear.form.Form.burst_cycles", 0), pytest.raises(Paused):
         learn(task, X, y, keeping=keeping, telemetry=Telemetry(shown.append), **options)
     assert saved[-1].begun["fit/0"].rounds == 7
     resumed = learn(task, X, y, keeping=Keeping(ledger=saved[-1]), **options)

@@ -1,25 +1,26 @@
 """Samples as a matrix X that weights are multiplied by, on the CPU. No kernel value is formed."""
 
-from concurrent.futures import ThreadPoolExecutor
-
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Device
-from kubesvm.backends.cpu import coordinates, products
+from kubesvm.backends.cpu import coordinates, newton, products, squares, stages
 from kubesvm.backends.cpu.device import CpuDevice
+from kubesvm.backends.cpu.newton import System as System
 from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.rowwise import Data
+from kubesvm.backends.cpu.stages import variables_of as variables_of
 from kubesvm.backends.samples import Dense, Samples
 
-BETA, GROUPS = coordinates.BETA, coordinates.GROUPS
-_BLOCK_VALUES, _WORTH_THREADS = 2**19, 3e7  # the second is in cycles
+BETA, GROUPS, STATE = coordinates.BETA, coordinates.GROUPS, newton.STATE
+_MOST_SQUARES = 2**26  # values, for all threads
 
 
-def table_of(*columns: Array) -> Array:
-    """Return variables as `descend` takes them, given the columns that `cpu.coordinates` names."""
-    table = aligned(len(columns[0]) * coordinates.FIELDS, np.dtype(float)).reshape(-1, coordinates.FIELDS)
-    return np.stack(columns, axis=1, out=table)
+def table_of(rows: Indices, groups: Indices, *columns: Vector) -> Array:
+    """Return variables as `descend` takes them, given the columns that `cpu.coordinates.tabulate` names."""
+    table = aligned(len(rows) * coordinates.FIELDS, np.dtype(float)).reshape(-1, coordinates.FIELDS)
+    coordinates.tabulate(rows, groups, columns, table)
+    return table
 
 
 class Design:
@@ -37,7 +38,7 @@ class Design:
             entries, cycles = len(samples.features) // max(1, len(samples.norms)), 1.5
         self.row_cycles = 15 + cycles * entries
         """Roughly what a sample's product with a vector costs a core."""
-        self.square_cycles = self.row_cycles + entries**2 * (0.06 if isinstance(samples, Dense) else 1)
+        self.square_cycles = self.row_cycles + entries**2 * (0.045 if isinstance(samples, Dense) else 1)
         """The same, for its outer product."""
 
     def times(self, rows: Indices, weights: Vector) -> Vector:
@@ -54,35 +55,32 @@ class Design:
         total: Vector = parts.sum(axis=0)[: self.width]
         return total
 
-    def squares(self, rows: Indices, factors: Vector) -> Array:
-        """Return `X[rows].T @ diag(factors) @ X[rows]`. No factor may be negative."""
-        width, cycles = self.width, len(rows) * self.square_cycles
-        count = self._parts(cycles, width**2)
-        if not isinstance(self.samples, Dense):
-            parts = np.zeros((count, width, width))
-            self._team.run(cycles, products.squares, self.data, rows, factors, parts)
-            half = parts.sum(axis=0)
-            return np.asarray(half + half.T)
-        matrix, step = self.samples.matrix, max(width, _BLOCK_VALUES // width)
+    def square_room(self, groups: int) -> Array:
+        """Return a matrix for each thread of `add_squares`, and one more. Unused ones take no memory."""
+        size = self.width + groups
+        return squares.square_room(min(self._team.size, max(1, _MOST_SQUARES // size**2)) + 1, size)
 
-        def part(rows: Indices, factors: Vector) -> Array:
-            total = np.zeros((width, width))
-            for first in range(0, len(rows), step):
-                block = matrix.take(rows[first : first + step], axis=0).astype(float, copy=False)
-                block *= np.sqrt(factors[first : first + step, None])
-                total += block.T @ block
-            return total
+    def add_squares(self, rows: Indices, places: Indices, factors: Vector, room: Array) -> None:
+        """Add to the first matrix of `room`, as `cpu.squares.add_squares` does."""
+        cycles = len(rows) * self.square_cycles
+        parts = room[: min(len(room) - 1, self._parts(cycles, room[0].size))]
+        self._team.run(
+            cycles * (len(parts) > 1), squares.add_squares, self.data, rows, places, factors, parts
+        )
+        for part in parts[1:]:
+            parts[0] += part
+            part.fill(0)
 
-        if count == 1 or cycles < _WORTH_THREADS:
-            return part(rows, factors)
-        with ThreadPoolExecutor(count) as pool:
-            return np.asarray(
-                sum(pool.map(part, np.array_split(rows, count), np.array_split(factors, count)))
-            )
+    def newton_steps(
+        self, variables: stages.Variables, system: System, state: Vector, aim: float, most: int, small: bool
+    ) -> tuple[int, float]:
+        if small and isinstance(self.samples, Dense):
+            return newton.compiled_steps(self.data, variables, system, state, aim, most)
+        return newton.newton_steps(self, variables, system, state, aim, most)
 
     def descend(
-        self, table: Array, live: Indices, weights: Array, state: Vector, rule: Vector, seed: int
-    ) -> int:
+        self, table: Array, live: Indices, weights: Array, state: Array, rule: Vector, seed: int
+    ) -> tuple[int, int]:
         return coordinates.descend(self.data, table, live, weights, state, rule, seed)
 
     def _parts(self, cycles: float, size: int) -> int:

@@ -1,15 +1,14 @@
-"""Products of some samples with vectors, and with themselves."""
+"""Products of some samples with vectors."""
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.rowwise import Data, add, dot, fetch
-from kubesvm.backends.cpu.simd import pointer
 from kubesvm.backends.cpu.team import Work, claim
-from kubesvm.jit import compiled
+from kubesvm.jit import uncounted
 
 _RUN, _AHEAD = 256, 4  # rows
 
 
-@compiled
+@uncounted
 def times(work: Work, data: Data, rows: Indices, weights: Vector, out: Vector) -> None:
     while True:
         first = _RUN * claim(work)
@@ -23,7 +22,7 @@ def times(work: Work, data: Data, rows: Indices, weights: Vector, out: Vector) -
             out[k] = product
 
 
-@compiled
+@uncounted
 def combine(work: Work, data: Data, rows: Indices, factors: Vector, parts: Array) -> None:
     """Add each sample times its factor to one of `parts`. Which, does not depend on the threads."""
     while True:
@@ -34,23 +33,3 @@ def combine(work: Work, data: Data, rows: Indices, factors: Vector, parts: Array
         for k in range(part * len(rows) // len(parts), (part + 1) * len(rows) // len(parts)):
             fetch(data, rows[min(k + _AHEAD, len(rows) - 1)])
             add(data, rows[k], factors[k], own)
-
-
-@compiled
-def squares(
-    work: Work, data: tuple[Indices, Array, Vector], rows: Indices, factors: Vector, parts: Array
-) -> None:
-    """As `combine`, for half of each sparse sample's outer product: the transpose is the other half."""
-    starts, features, values = pointer(data[0]), pointer(data[1]), pointer(data[2])
-    while True:
-        part = claim(work)
-        if part >= len(parts):
-            return
-        for k in range(part * len(rows) // len(parts), (part + 1) * len(rows) // len(parts)):
-            first = starts[rows[k]]
-            for i in range(first, starts[rows[k] + 1]):
-                line = pointer(parts) + (part * parts.shape[1] + features[i]) * parts.shape[2]
-                factor = factors[k] * values[i]
-                for j in range(first, i):
-                    line[features[j]] += factor * values[j]
-                line[features[i]] += factor * values[i] / 2

@@ -16,6 +16,7 @@ class Point:
     """Xᵀβ, and then the offset of each of `GROUPS`: a variable's gradient is x·w + offset + linear + Dβ."""
     aim: float = 0.0
     """The gap that is wanted."""
+    rounds_left: int = 0
 
 
 class Form:
@@ -25,6 +26,9 @@ class Form:
     their multipliers.
     """
 
+    burst_cycles = 1e7
+    """Rounds are taken in bursts of about this cost, between which a solve can be watched or stopped."""
+
     def __init__(self, dual: Dual, design: Design, rows: Indices) -> None:
         self.dual, self.design, self.rows, primal = dual, design, rows, dual.primal
         self.lower, self.upper, self.caps = dual.lower, dual.upper, dual.upper - dual.lower
@@ -32,6 +36,7 @@ class Form:
         if self.squared:
             np.divide(0.5, self.caps, out=self.diagonal, where=self.caps > 0)
             self.lower, self.upper = np.where(dual.lower, -np.inf, 0), np.where(dual.upper, np.inf, 0)
+        self.norms = design.samples.norms[rows]
         self.bias = primal.bias**2 if primal else 0.0
         self.sums = None if primal else self.by_group(dual.start)
 

@@ -1,26 +1,25 @@
 """Coordinate descent goes first. Where it is slow and the features are few, Newton's method takes over."""
 
 from collections.abc import Generator
-from contextlib import closing, suppress
+from contextlib import closing
 from time import perf_counter
 
 import numpy as np
 
 from kubesvm.arrays import Vector
-from kubesvm.backends.blas import blas_threads
 from kubesvm.backends.design import GROUPS
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.solver.checkpointing import Checkpointing, Pauses, Snapshot
 from kubesvm.solver.linear.coordinates import coordinate_rounds
 from kubesvm.solver.linear.form import Form, Point
-from kubesvm.solver.linear.newton import Newton, newton_cycles
+from kubesvm.solver.linear.newton import newton_cycles, newton_rounds
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.solution import ENDINGS, Ending, Solutions
 from kubesvm.solver.warm import feasible
 from kubesvm.telemetry.record import Progress, Telemetry
 
-_TRIAL = 0.2  # of what the next method would cost
+_TRIAL = 0.3  # of what the next method would cost
 _KERNEL_PASSES = 20  # over its matrix, that the full loop costs on a problem that is hard
 _MOST_ROUNDS, _MOST_CHECKS = 1000, 6
 
@@ -39,6 +38,8 @@ def solve_linear(
     point, rounds = form.point(start.beta if start else dual.start), start.rounds if start else 0
     unit, checks, gap = dual.primal.unit if dual.primal else 1.0, 0, np.inf
     point.aim = settings.tolerance * (unit if dual.primal else 0.5)
+    most = settings.max_rounds or _MOST_ROUNDS
+    point.rounds_left = 1 if perf_counter() > deadline else most - rounds
     ending: Ending = "stalled"
 
     def snapshot() -> Snapshot:
@@ -46,8 +47,9 @@ def solve_linear(
 
     telemetry.lap("prepare")
     with closing(_rounds(form, point, settings.seed)) as gaps:
-        for gap in gaps:
-            rounds, late = rounds + 1, perf_counter() > deadline
+        for more, gap in gaps:
+            rounds, late = rounds + more, perf_counter() > deadline
+            point.rounds_left = most - rounds
             telemetry.lap("inner")
             if not dual.primal and (gap < point.aim or late):
                 found, checks = _checked(form, point, settings.tolerance, rounds), checks + 1
@@ -55,7 +57,7 @@ def solve_linear(
                 if late or not found.endings[0]:
                     return found
                 point.aim = point.aim / 8
-            spent = rounds >= (settings.max_rounds or _MOST_ROUNDS) or checks == _MOST_CHECKS
+            spent = rounds >= most or checks == _MOST_CHECKS
             if (done := dual.primal and gap < point.aim) or late or spent:
                 ending = "converged" if done else "time-limit" if late else "round-limit"
                 break
@@ -68,7 +70,7 @@ def solve_linear(
     return _learnt(form, point, gap / unit, rounds, ending) if dual.primal else snapshot()
 
 
-def _rounds(form: Form, point: Point, seed: int) -> Generator[float, None, None]:
+def _rounds(form: Form, point: Point, seed: int) -> Generator[tuple[int, float], None, None]:
     newton = newton_cycles(form)
     loop = (
         np.inf
@@ -77,9 +79,7 @@ def _rounds(form: Form, point: Point, seed: int) -> Generator[float, None, None]
     )
     yield from coordinate_rounds(form, point, seed, _TRIAL * min(newton, loop))
     if newton <= loop:
-        # BLAS's idle threads would spin against the team's.
-        with blas_threads(1), suppress(np.linalg.LinAlgError):
-            yield from Newton(form, point).rounds()
+        yield from newton_rounds(form, point)
 
 
 def _feasible(form: Form, point: Point) -> Vector:
