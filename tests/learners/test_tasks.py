@@ -128,7 +128,7 @@ def test_an_easy_problem_costs_few_kernel_rows():
 def test_kernel_rows_that_make_way_for_others_are_made_again(kernel):
     X, y = data(Task(), 900)
     models = [train(Task(c=5), X, y, kernel, threads=1).model]
-    with patch.object(parts, "_CACHE_VALUES", 0):
+    with patch.object(parts, "_MOST_BYTES", 0):
         models.append(train(Task(c=5), X, y, kernel, threads=2).model)
     assert models[0].coefficients.tobytes() == models[1].coefficients.tobytes()
     assert_allclose(values(models[1], X[:3]), values(models[1], X)[:3], atol=1e-3)
@@ -137,7 +137,7 @@ def test_kernel_rows_that_make_way_for_others_are_made_again(kernel):
 
 def test_a_ledger_of_pairs_that_stood_alone_is_resumed_as_it_is():
     (X, y), ledger, telemetry = data(Task(), 450), Ledger(), Telemetry()
-    with patch.object(workshop.Workshop, "bundles_freely", lambda *_: False):
+    with patch.object(workshop.Workshop, "bundled_rows", lambda *_: 0):
         first = train(Task(), X, y, keeping=Keeping(ledger=ledger))
     assert "fit/2" in ledger.done
     again = train(Task(), X, y, keeping=Keeping(ledger=ledger), telemetry=telemetry)

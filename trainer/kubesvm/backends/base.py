@@ -66,6 +66,8 @@ class Source(NamedTuple):
     looked_up: bool
     formula: Formula
     """One that needs no norms."""
+    memory: int
+    """Bytes in which rows may be kept."""
 
 
 class Parts(NamedTuple):

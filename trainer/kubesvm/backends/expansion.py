@@ -1,14 +1,16 @@
 """Prediction: weighted sums of kernels at each sample, by the sweep that training uses."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.base import PADDING, Device, Evaluator, Mixture, padded
 from kubesvm.backends.layout import arrange
-from kubesvm.backends.precision import choose_arithmetic, probes
+from kubesvm.backends.precision import Arithmetic, choose_arithmetic, probes
 from kubesvm.backends.samples import Rows, every_row
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.trained import Terms
@@ -18,9 +20,13 @@ ALLOWED_ERROR = 3e-4
 """The most rounding error that float32 may show in decision values whose range is 1 or more."""
 BATCH_BYTES = 64 * 2**20
 _EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
-_TABLE_ROWS, _TABLE_COLUMNS = 504, 4096
+_TABLE_ROWS, _TABLE_VALUES = 504, 2**21
+_LARGER = 1.25  # in ‖x‖²
 _FEW = PADDING // 4  # samples, for which padded sums would be mostly waste
 _UNSURE = 20  # times the error that was seen: a value that is nearer to zero may have the wrong sign
+
+_Errors: TypeAlias = dict[Arithmetic, tuple[float, float]]
+"""The largest ‖x‖² at which each has been tried, and its error there."""
 
 
 class Expansion:
@@ -41,49 +47,53 @@ class Expansion:
         Values close to zero are computed again in float64, so a label does not depend on its batch.
         """
         count, sample_bytes = samples.shape[0], 4 * self.support.samples.frequent + 64
+        most, height = count, min(_TABLE_ROWS, len(self.support))
         if self._several:
-            sample_bytes += 8 * _TABLE_ROWS + 24 * len(self._intercepts)
-        most = max(1, min(memory // sample_bytes, _TABLE_COLUMNS if self._several else count))
-        step = -(-count // -(-count // most))
+            sample_bytes += 8 * height + 24 * len(self._intercepts)
+            most = _TABLE_VALUES // max(height, 64)
+        step, known = -(-count // -(-count // max(1, min(memory // sample_bytes, most)))), _Errors()
+        step = padded(step) | PADDING if step > _EXACT_UP_TO else step  # so a table's rows spread over the cache
         for first in range(0, count, step):
             batch = every_row(
                 self._layout.arrange(samples if count <= step else samples[first : first + step])
             )
-            yield self._values(batch, device, count > _EXACT_UP_TO)
+            yield self._values(batch, device, known if count > _EXACT_UP_TO else None)
 
-    def _values(self, batch: Rows, device: Device, many: bool) -> Array:
+    def _values(self, batch: Rows, device: Device, known: _Errors | None) -> Array:
+        """Rounding is measured again only for a batch with clearly larger samples than it is `known` for."""
         kernel, support = self._kernel, self.support
         largest = max(support.samples.norms.max(), batch.samples.norms.max())
         exact = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, exact=True))
-        if not (many and len(batch) > 4 * PADDING):
+        if known is None or len(batch) <= 4 * PADDING:
             return self._at(batch, exact)
         whole = support.samples.whole and batch.samples.whole
-        fast = device.evaluator(kernel, choose_arithmetic(kernel, support.samples, largest, False, whole))
-
-        if fast.dtype == exact.dtype:
+        arithmetic = choose_arithmetic(kernel, support.samples, largest, False, whole)
+        if arithmetic.precision == "float64":
             return self._at(batch, exact)
-
-        def probe(evaluator: Evaluator) -> Array:
-            """Rounding is worst at large samples, and beside vectors that are large and heavy."""
-            sides = (batch, batch.samples.norms), (support, self._risks)
-            some = (rows[probes(risks, np.random.default_rng(0))] for rows, risks in sides)
-            return np.concatenate([self._at(rows, evaluator) for rows in some])
-
-        true = probe(exact)
-        error = float(np.abs(probe(fast) - true).max())
-        if not error <= ALLOWED_ERROR * min(1, np.ptp(true)):
+        fast = device.evaluator(kernel, arithmetic)
+        if arithmetic not in known or largest > _LARGER * known[arithmetic][0]:
+            known[arithmetic] = largest, self._error(batch, fast, exact)
+        if (error := known[arithmetic][1]) == math.inf:
             return self._at(batch, exact)
         values = self._at(batch, fast)
-        unsure = np.flatnonzero((np.abs(values) < _UNSURE * error).any(axis=1))
+        unsure = np.flatnonzero(np.abs(values).min(axis=1) < _UNSURE * error)
         if len(unsure):
             values[unsure] = self._at(batch[unsure], exact)
         return values
+
+    def _error(self, batch: Rows, fast: Evaluator, exact: Evaluator) -> float:
+        """Return it, or infinity if too large. It is worst at large samples, and beside large, heavy vectors."""
+        sides = (batch, batch.samples.norms), (self.support, self._risks)
+        some = [rows[probes(risks, np.random.default_rng(0))] for rows, risks in sides]
+        true, found = (np.concatenate([self._at(rows, x) for rows in some]) for x in (exact, fast))
+        error = float(np.abs(found - true).max())
+        return error if error <= ALLOWED_ERROR * min(1, np.ptp(true)) else math.inf
 
     def _at(self, samples: Rows, evaluator: Evaluator) -> Array:
         if not self._several:
             return evaluator.expand(self.support, self._weights, samples)[:, None] + self._intercepts
         count, size, columns = len(samples), padded(len(samples)), evaluator.columns(samples)
-        table = evaluator.allocate(_TABLE_ROWS * size).reshape(_TABLE_ROWS, size)
+        table = evaluator.allocate(min(_TABLE_ROWS, len(self.support)) * size).reshape(-1, size)
         unused = evaluator.upload(np.zeros(size))
 
         def runs() -> Iterator[int]:

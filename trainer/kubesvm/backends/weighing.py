@@ -1,12 +1,11 @@
-"""Prediction with the linear kernel, by each function's weights on the features."""
+"""Prediction by each function's weights on the features: with the linear kernel, or a precomputed one."""
 
 import numpy as np
 from scipy import sparse
 
-from kubesvm.arrays import Array, Matrix
+from kubesvm.arrays import Array, Matrix, Vector
 from kubesvm.backends.blas import blas_threads
 from kubesvm.data.narrowing import distinct, narrowed
-from kubesvm.model.linear import weights_of
 from kubesvm.model.trained import Model
 
 _MOST_WEIGHTS = 2**25
@@ -16,8 +15,8 @@ _BLOCK = 2**20  # values that are turned to float64 at once, and products that r
 class Weighing:
     """Check `suits` first."""
 
-    def __init__(self, model: Model) -> None:
-        weights, self._intercepts = weights_of(model), model.intercepts
+    def __init__(self, weights: Matrix, intercepts: Vector) -> None:
+        self._intercepts = intercepts
         self._features = None
         """Those that have a weight, if they are few of all."""
         if sparse.issparse(weights) and weights.shape[1] > 4 * weights.nnz + 2**16:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from kubesvm.arrays import Array, Matrix
 from kubesvm.errors import InputError
-from kubesvm.estimators.inputs import ACCEPTED, canonical, is_ready, variance
+from kubesvm.estimators.inputs import ACCEPTED, canonical, is_ready, unframed, variance
 from kubesvm.estimators.parameters import limits_of
 from kubesvm.learners.prediction import Predictor
 from kubesvm.model.device import DeviceName
@@ -56,13 +56,14 @@ class BaseModel(BaseEstimator):  # type: ignore[misc]
 
     def _measured(self, X: Any, reset: bool) -> tuple[Matrix, float]:
         """Return the samples, and the variance of their entries: the pass that finds it also checks them."""
-        samples, named = X, "feature_names_in_" in vars(self)
-        if not is_ready(X):
-            samples = canonical(validate_data(self, X, reset=reset, ensure_all_finite=False, **ACCEPTED))
-        elif named or not (reset or X.shape[1] == self.n_features_in_):
-            validate_data(self, X, reset=reset, **ACCEPTED)
+        samples, names = X, vars(self).get("feature_names_in_")
+        if names is not None:
+            samples = unframed(X, names)
+        if not is_ready(samples) or not (reset or samples.shape[1] == self.n_features_in_):
+            samples = validate_data(self, X, reset=reset, ensure_all_finite=False, **ACCEPTED)
         elif reset:
-            self.n_features_in_ = X.shape[1]
+            self.n_features_in_ = samples.shape[1]
+        samples = canonical(samples)
         if not math.isfinite(spread := variance(samples, limits_of(self)[0])):
             check_array(samples, estimator=self, input_name="X", **ACCEPTED)
         return samples, spread

@@ -1,6 +1,7 @@
 """Samples and weights, as scikit-learn's users pass them."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -14,20 +15,30 @@ from kubesvm.errors import InputError
 ACCEPTED = {"accept_sparse": "csr", "dtype": [np.float64, np.float32]}
 """Arguments of `validate_data` under which it copies only what the solver could not read."""
 
+_FRAME_ROWS = 256  # few enough that turning them into objects, in vain, costs little
+
 
 def is_ready(samples: Any) -> bool:
     """Say whether `check_array` would pass it unchanged, if finite. It takes longer than a prediction."""
     return (
-        type(samples) is np.ndarray
+        type(samples) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
         and samples.ndim == 2
         and samples.dtype in (np.float64, np.float32)
-        and samples.size > 0
+        and 0 not in samples.shape
     )
+
+
+def unframed(samples: Any, names: Array) -> Any:
+    """Return the values of a small pandas frame that has these column names, or else None."""
+    frame: Any = getattr(sys.modules.get("pandas"), "DataFrame", None)
+    if type(samples) is frame and len(samples) <= _FRAME_ROWS and samples.columns.tolist() == names.tolist():
+        return samples.to_numpy()
+    return None
 
 
 def canonical(samples: Matrix) -> Matrix:
     """Return dense samples as they are, and sparse ones as a sorted CSR array, copied if need be."""
-    if not sparse.issparse(samples):
+    if isinstance(samples, np.ndarray):
         return samples
     samples = sparse.csr_array(samples)
     if _in_order(samples):
@@ -60,7 +71,7 @@ def variance(samples: Matrix, threads: int | None = 1) -> float:
 def kernel_values(given: Any, rows: int, columns: int, source: str, checked: bool = False) -> Array:
     """Return a matrix of kernel values that has a column for each training sample, as a dense array."""
     values: Array = given
-    if not (checked or (is_ready(given) and math.isfinite(variance(given, None)))):
+    if not (checked or (isinstance(given, np.ndarray) and is_ready(given) and math.isfinite(variance(given, None)))):
         values = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
     if values.shape != (rows, columns):
         raise InputError(

@@ -1,7 +1,6 @@
 """Probabilities, as LIBSVM's models hold them.
 
-A classifier's come from a sigmoid of each function (Platt, 2000, fitted as by Lin, Lin and Weng, 2007), and
-those of pairs are then coupled (Wu, Lin and Weng, 2004, their second method).
+A classifier's come from a sigmoid of each function (Platt, 2000, fitted as by Lin, Lin and Weng, 2007).
 """
 
 import math
@@ -12,11 +11,12 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.jit import compiled, inlined
+from kubesvm.learners.coupling import coupled
 from kubesvm.model.task import REGRESSORS, TaskType
 from kubesvm.model.trained import MARKS, Model
 
 FOLDS = 5
-_LEAST = 1e-7
+_FAR = math.log(1e7 - 1)  # keeps a chance 1e-7 from 0 and from 1
 
 
 def calibrate(task: TaskType, values: Vector, targets: Vector, parts: Indices, count: int) -> Array:
@@ -41,18 +41,19 @@ def probabilities(model: Model, values: Array) -> Array:
     if model.task == "one-class":
         inside = np.clip(model.calibration.searchsorted(values[:, 0], "right") / MARKS, 0.001, 0.999)
         return np.column_stack([inside, 1 - inside])
-    from scipy.special import expit  # slow to import
-
-    slopes, offsets = model.calibration
-    chances = np.clip(expit(-(slopes * values + offsets)), _LEAST, 1 - _LEAST)
+    chances = _sigmoids(values, *model.calibration[:, :, None])
     if len(model.labels) == 2:
-        return np.column_stack([chances, 1 - chances])
-    if not model.by_pairs:
-        normalised: Array = chances / chances.sum(axis=1, keepdims=True)
-        return normalised
-    coupled = np.ones((len(values), len(model.labels)))
-    _couple(np.ascontiguousarray(chances), coupled)
-    return coupled
+        return np.column_stack([chances[0], 1 - chances[0]])
+    return coupled(chances, len(model.labels)) if model.by_pairs else (chances / chances.sum(axis=0)).T
+
+
+def _sigmoids(values: Array, slopes: Array, offsets: Array) -> Array:
+    """Return a row for each function. NumPy's exp, in place, is several times as fast as SciPy's expit."""
+    out: Array = np.multiply(values.T, slopes, order="C")
+    out += offsets
+    np.exp(out.clip(-_FAR, _FAR, out=out), out=out)
+    out += 1
+    return np.reciprocal(out, out=out)
 
 
 def _marks(values: Vector) -> Vector:
@@ -115,38 +116,3 @@ def _fit_sigmoid(values: Vector, positive: Array) -> tuple[float, float]:
             break
         slope, offset, loss = slope + length * slope_step, offset + length * offset_step, trial
     return slope, offset
-
-
-@compiled
-def _couple(chances: Array, out: Array) -> None:
-    """For each row, minimise pᵀQp over Σp = 1 by coordinate steps. Q comes from the pairs' `chances`."""
-    classes = out.shape[1]
-    matrix, product = np.empty((classes, classes)), np.empty(classes)
-    for row in range(len(out)):
-        p, pair = out[row], 0
-        for a in range(classes):
-            p[a], matrix[a, a] = 1 / classes, 0
-        for a in range(classes):
-            for b in range(a + 1, classes):
-                first, second, pair = chances[row, pair], 1 - chances[row, pair], pair + 1
-                matrix[a, b] = matrix[b, a] = -first * second
-                matrix[a, a] += second**2
-                matrix[b, b] += first**2
-        for _ in range(max(100, classes)):
-            value = error = 0.0
-            for a in range(classes):
-                total = 0.0
-                for b in range(classes):
-                    total += matrix[a, b] * p[b]
-                product[a], value = total, value + p[a] * total
-            for a in range(classes):
-                error = max(error, abs(product[a] - value))
-            if error < 0.005 / classes:
-                break
-            for a in range(classes):
-                step = (value - product[a]) / matrix[a, a]
-                shrink = 1 / (1 + step)
-                value = (value + step * (step * matrix[a, a] + 2 * product[a])) * shrink**2
-                p[a] += step
-                for b in range(classes):
-                    product[b], p[b] = (product[b] + step * matrix[a, b]) * shrink, p[b] * shrink

@@ -85,8 +85,8 @@ def check(task: Task, truth: Truth) -> None:
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:
     """Every rank calls this."""
     # Keys stand for other pairs where those are bundled freely, so a run goes on as it began.
-    narrow = len(truth.labels) > 2 and workshop.bundles_freely(kernel) and not workshop.resumes("fit")
-    questions = Questions(task, truth, narrow)
+    bundled = workshop.bundled_rows(kernel) if len(truth.labels) > 2 and not workshop.resumes("fit") else 0
+    questions = Questions(task, truth, bundled)
     questions.check(task)
     count, solves = len(questions), 1 + FOLDS * task.probability
 
@@ -123,7 +123,7 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
         )
         for number, cost in enumerate(questions.costs.tolist())
     ]
-    stage = "fit-pairs" if narrow and questions.by_pairs else "fit"
+    stage = "fit-pairs" if bundled and questions.by_pairs else "fit"
     results = workshop.run(stage, batches, kernel, classes=questions.classes if questions.by_pairs else None)
     functions = Functions.joined([Functions.unpack(results[number]) for number in range(count)])
     fitted = assemble(task, kernel, truth, questions, functions, workshop.stock, vectors_wanted)

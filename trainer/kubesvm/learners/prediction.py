@@ -10,15 +10,17 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix
 from kubesvm.backends.base import Device
-from kubesvm.backends.cpu.few import PackedVectors
+from kubesvm.backends.cpu.few import ReadyVectors
 from kubesvm.backends.devices import choose_device
 from kubesvm.backends.expansion import BATCH_BYTES, Expansion
 from kubesvm.backends.weighing import Weighing
 from kubesvm.data.scaling import DENSE_BUDGET
 from kubesvm.errors import InputError
+from kubesvm.learners.lookup import Lookup
 from kubesvm.learners.structured.tagging import in_context, sequences_of
 from kubesvm.learners.trees.voting import Voting
 from kubesvm.model.device import DeviceName
+from kubesvm.model.linear import weights_of
 from kubesvm.model.trained import Model
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.host import usable_threads
@@ -37,11 +39,15 @@ class Predictor:
 
     @cached_property
     def _weighing(self) -> Weighing:
-        return Weighing(self.model)
+        return Weighing(weights_of(self.model), self.model.intercepts)
 
     @cached_property
-    def _packed(self) -> PackedVectors:
-        return PackedVectors(self.model, self._terms)
+    def _ready(self) -> ReadyVectors:
+        return ReadyVectors(self.model, self._terms)
+
+    @cached_property
+    def _lookup(self) -> Lookup:
+        return Lookup(self.model, self._terms)
 
     @cached_property
     def _voting(self) -> Voting:
@@ -103,15 +109,15 @@ class Predictor:
             yield np.tile(model.intercepts, (samples.shape[0], 1))
             return
         if model.kernel.type == "precomputed":
-            yield self._looked_up(samples)
+            yield self._lookup.values(samples, threads)
             return
         samples = model.scaling.apply(samples) if model.scaling else samples
         if model.forest or self._linear:
             judge = self._voting if model.forest else self._weighing
             yield judge.values(samples, threads or usable_threads(Communicator()))
             return
-        if device in ("cpu", "auto") and PackedVectors.suits(model.vectors, self._terms, samples, memory):
-            yield self._packed.values(samples)
+        if device in ("cpu", "auto") and self._ready.suit(samples, memory):
+            yield self._ready.values(samples)
             return
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])
         if expansion is None or expansion.width != width:
@@ -123,20 +129,6 @@ class Predictor:
             opened = open_device(threads or usable_threads(comm))
         with opened if isinstance(device, str) else nullcontext(device) as chosen:
             yield from expansion.batches(widened(samples, width), chosen, memory)
-
-    def _looked_up(self, kernel_rows: Matrix) -> Array:
-        """A sample's feature number i is its kernel value with training row i."""
-        model = self.model
-        serials = sparse.csr_array(model.vectors)[:, [0]].toarray()[:, 0].astype(np.int64)
-        if (last := serials.max()) - model.schema.first_index >= kernel_rows.shape[1]:
-            raise InputError(
-                f"the model needs each sample's kernel value with training row {last:,}, but these samples "
-                f"stop at {kernel_rows.shape[1] - 1 + model.schema.first_index:,}"
-            )
-        given = kernel_rows[:, serials - model.schema.first_index]
-        mixture = self._terms.matrix(len(model.intercepts), len(serials))
-        values: Array = (mixture @ (given.toarray() if sparse.issparse(given) else given).T).T
-        return values + model.intercepts
 
 
 def unchanged(_: Model, values: Array) -> Array:

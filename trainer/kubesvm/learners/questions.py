@@ -13,7 +13,7 @@ from kubesvm.model.trained import class_pairs
 
 UNLABELLED = -1.0
 """In transduction, the target of a row whose class is not known."""
-_SMALL_CLASS, _SMALL_PAIR, _BUNDLE_ROWS = 96, 4096, 2**15  # rows
+_SMALL_CLASS, _BUNDLE_ROWS = 96, 2**15  # rows
 _RUN_ROWS, _LEAST_ROWS = 384, 6  # a class counts as at least so many, which limits a bundle's pairs
 
 
@@ -73,8 +73,8 @@ class Question(NamedTuple):
 class Questions:
     """Each function of the model is in one. The pairs of small classes are asked in bundles."""
 
-    def __init__(self, task: Task, truth: Truth, narrow: bool = False) -> None:
-        """With `narrow` samples, pairs need no kernel matrix, and so far larger ones are bundled."""
+    def __init__(self, task: Task, truth: Truth, bundled: int = 0) -> None:
+        """Pairs of up to `bundled` rows need no kernel matrix, so any of them can share a bundle."""
         self._truth, classes, rows = truth, len(truth.labels), len(truth.targets)
         self.classes = truth.targets.astype(np.int64) if classes else np.zeros(rows, np.int64)
         self.by_pairs = classes > 2 and task.multiclass == "pairs"
@@ -88,8 +88,8 @@ class Questions:
         if self.by_pairs and second is not None:
             self._members = self.classes.astype(np.uint16).argsort(kind="stable")  # a radix sort
             sizes = self._counts[first] + self._counts[second]
-            if narrow:
-                alone = sizes > _SMALL_PAIR
+            if bundled:
+                alone = sizes > bundled
                 shared = _shares(np.where(alone, 0, np.maximum(sizes, 2 * _LEAST_ROWS)))
             else:
                 alone, runs = (

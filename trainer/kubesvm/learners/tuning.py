@@ -140,7 +140,7 @@ class Search:
     def run(self, workshop: Workshop, until: float = 1.0) -> Scores:
         """Every rank calls this. The workshop's samples are unscaled."""
         cells, count, marker = self._cells, self.count, self.marker
-        self._questions = Questions(cells[0].task, self._truth, workshop.bundles_freely(cells[0].kernel))
+        self._questions = Questions(cells[0].task, self._truth, workshop.bundled_rows(cells[0].kernel))
         results = workshop.run("tune", self._batches(workshop), cells[0].kernel, until)
         by_fold, converged = np.full((len(cells), count), np.nan), np.zeros(len(cells), bool)
         pooled = [dict[str, float]() for _ in cells]

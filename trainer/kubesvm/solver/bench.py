@@ -25,7 +25,6 @@ from kubesvm.solver.linear.form import Form
 from kubesvm.solver.linear.solving import by_weights, solve_linear
 from kubesvm.solver.loop import Loop, solve
 from kubesvm.solver.settings import Settings
-from kubesvm.solver.small import Small
 from kubesvm.solver.solution import ENDINGS, Solution, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
@@ -60,7 +59,7 @@ class Bench:
         self._worker, self.stock, self._kernel, self._solves = worker, stock, kernel, solves
         self._rows, self._places = rows, stock.places[rows]
         self._block: Block | None = None
-        self._decomposing = False
+        self._given_up = self._decomposing = False
 
     def solve(self, dual: Dual, start: Snapshot | None = None, key: int | None = None) -> Solutions:
         """Snapshots are kept by `key`, if there is one. A solve that had one resumes there instead."""
@@ -80,9 +79,9 @@ class Bench:
         worker, checkpointing = self._worker, replace(checkpointing, resume=start)
         if self.stock.comm.size > 1:
             return Solutions.of(dual, self._together(dual, checkpointing))
-        ways = [self._in_block]
+        ways = [] if worker.settings.steered else [self._in_bundle, self._in_block]
         if worker.device.name == "cpu" and by_weights(self._kernel, worker.settings):
-            ways.insert(not dual.primal and len(dual.rows) <= _TINY, self._by_weights)
+            ways.insert(2 * (not dual.primal and len(dual.rows) <= _TINY), self._by_weights)
         for way in ways:
             if isinstance(outcome := way(dual, checkpointing), Solutions):
                 return outcome
@@ -107,20 +106,21 @@ class Bench:
             found.put(part, own, Bench(worker, self.stock, self._kernel, self._rows[own]).solve(alone))
         return found
 
+    def _in_bundle(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
+        worker = self._worker
+        if self._given_up or worker.device.name != "cpu" or not fits_bundle(len(dual.rows), self.stock, self._kernel):
+            return checkpointing.resume
+        outcome = self._bundle.solve(dual, worker.settings.tolerance, worker.deadline, checkpointing)
+        self._given_up = not isinstance(outcome, Solutions)
+        return outcome
+
     def _in_block(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
         worker, (rows, engine) = self._worker, self._ground
-        settings, memory = worker.settings, worker.budget.cache_bytes
-        if self._decomposing or settings.steered:
+        tolerance, memory = worker.settings.tolerance, worker.budget.cache_bytes
+        if self._decomposing or not fits_block(len(dual.rows), self._solves, engine.profile, memory):
             return checkpointing.resume
-        if engine.device.name == "cpu" and fits_bundle(len(dual.rows), self.stock, self._kernel):
-            small: Small = self._bundle
-        elif fits_block(len(dual.rows), self._solves, engine.profile, memory):
-            small = self._block = self._block or Block(
-                rows, dual.rows, engine, settings.tolerance, worker.telemetry
-            )
-        else:
-            return checkpointing.resume
-        outcome = small.solve(dual, settings.tolerance, worker.deadline, checkpointing)
+        self._block = self._block or Block(rows, dual.rows, engine, tolerance, worker.telemetry)
+        outcome = self._block.solve(dual, tolerance, worker.deadline, checkpointing)
         if not isinstance(outcome, Solutions):
             self._block, self._decomposing = None, True
         return outcome
@@ -156,7 +156,7 @@ class Bench:
 
     @cached_property
     def _bundle(self) -> Bundle:
-        return Bundle(self.stock, *self._ground, self._worker.telemetry)
+        return Bundle(self.stock, *self._ground, self._worker.budget.cache_bytes, self._worker.telemetry)
 
     @cached_property
     def _loop(self) -> Loop:

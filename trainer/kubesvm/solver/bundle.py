@@ -24,9 +24,12 @@ from kubesvm.telemetry.record import Telemetry
 
 _NARROW = 64  # features
 _MOST_VARIABLES = 2**16  # that the inner solver can tell apart
-_MATRIX_CYCLES = 3e7  # past which the full loop is quicker, unless the problem proves easy in a trial
-_ROW_CYCLES, _TRIAL_STEPS = 5e4, 32  # past which even a trial costs too much; those of its first round
-_LEAST_WORK, _LATE_STEPS = 5e5, 100
+# Single rows are several times dearer than those of a sweep, and steps in float64 twice as dear. So a problem
+# whose whole matrix would cost more than this has only a trial, unless it shares the threads with others.
+_LONE_CYCLES, _PART_CYCLES = 7e6, 3e7
+_ROW_CYCLES = 7e4  # past which even a trial costs too much
+_TRIAL_STEPS, _TRIAL_SHARE, _LONE_ROUNDS = 32, 1 / 16, 4
+_LEAST_WORK, _LATE_STEPS = 2e6, 100
 
 
 def is_narrow(stock: Stock) -> bool:
@@ -36,21 +39,25 @@ def is_narrow(stock: Stock) -> bool:
 
 def fits_bundle(variables: int, stock: Stock, kernel: Kernel) -> bool:
     """Whether a lone problem is worth starting in one."""
-    cycles = variables * _entry_cycles(stock, kernel)
-    return is_narrow(stock) and variables <= _MOST_VARIABLES and cycles <= _ROW_CYCLES
+    cheap = isinstance(kernel, Precomputed) or variables * _entry_cycles(stock) <= _ROW_CYCLES
+    return is_narrow(stock) and variables <= _MOST_VARIABLES and cheap
 
 
-def _entry_cycles(stock: Stock, kernel: Kernel) -> float:
-    """Of what the full loop would do more quickly. A value that is looked up costs it as much."""
-    return 0 if isinstance(kernel, Precomputed) else 2 + stock.shard.samples.shape[1] / 8
+def most_rows_of_part(stock: Stock) -> int:
+    """Return the size up to which problems of narrow samples gain by being bundled, or else 0."""
+    return int((_PART_CYCLES / _entry_cycles(stock)) ** 0.5) if is_narrow(stock) else 0
+
+
+def _entry_cycles(stock: Stock) -> float:
+    return float(2 + stock.shard.samples.shape[1] / 4)
 
 
 class Bundle(Small):
     """A dual's rows count among `rows`, which are of the stock as it is arranged."""
 
-    def __init__(self, stock: Stock, rows: Rows, engine: Engine, telemetry: Telemetry) -> None:
+    def __init__(self, stock: Stock, rows: Rows, engine: Engine, memory: int, telemetry: Telemetry) -> None:
         self._engine, self._telemetry, self._samples, kernel = engine, telemetry, rows.samples, engine.kernel
-        self._cycles, self._gap = _entry_cycles(stock, kernel), 0.0
+        self._cycles, self._gap = _entry_cycles(stock), 0.0
         arithmetic, places, matrix = engine.arithmetic(rows.samples, True), rows.index, stock.shard.samples
         telemetry.device, looked_up = engine.device.name, True
         if isinstance(kernel, Precomputed):
@@ -66,7 +73,7 @@ class Bundle(Small):
                 matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
             matrix = np.require(matrix, np.float64, ["C", "A", "E"])
         shape = formula(kernel, True, arithmetic.near_one)
-        self._source, self._places = Source(read_only(matrix), looked_up, shape), places
+        self._source, self._places = Source(read_only(matrix), looked_up, shape, memory), places
         telemetry.lap("prepare")
 
     def _table(self, rows: Rows, evaluator: Evaluator) -> Array:
@@ -88,10 +95,13 @@ class Bundle(Small):
         unsolved = found.gaps >= tolerance if found else sizes > 0
         most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
         work = np.minimum(_LEAST_WORK * 2.0**done + (1 + done) / 2 * sizes**2, most)
-        if dual.part_count == 1 and len(dual.rows) ** 2 * self._cycles > _MATRIX_CYCLES:
-            if not self._is_easy(point):
+        if dual.part_count == 1 and not self._source.looked_up:
+            on_trial = len(dual.rows) ** 2 * self._cycles > _LONE_CYCLES
+            if done == _LONE_ROUNDS or (on_trial and not self._is_easy(point)):
                 return None
-            work = np.minimum(_TRIAL_STEPS * 4.0**done * sizes, work)
+            if on_trial and not (found and self._are_few(found)):
+                steps = max(_TRIAL_STEPS, min(_TRIAL_SHARE * len(dual.rows), _LONE_CYCLES / 4 / self._cycles / len(dual.rows)))
+                work = np.minimum(steps * 4.0**done * sizes, work)
         if not found:
             middles = np.zeros((dual.part_count, dual.group_count))
             return self._steps(
@@ -106,11 +116,15 @@ class Bundle(Small):
         return self._again(dual, starts, point, found, targets, work)
 
     def _is_easy(self, point: Point) -> bool:
-        """Whether it has few rows to catch up with, and then halves its gap in each round."""
-        most, self._gap = self._gap / 2, point.found.gaps.item() if point.found else 2.0
-        if point.found:
-            return self._gap <= most
-        return bool(np.count_nonzero(point.beta != point.base) <= 4 * _TRIAL_STEPS)
+        """Whether it has few rows to catch up with, and then halves its gap or leaves few variables in play."""
+        found, most = point.found, self._gap / 2
+        self._gap = found.gaps.item() if found else 2.0
+        if found:
+            return self._gap <= most or self._are_few(found)
+        return bool(np.count_nonzero(point.beta != point.base) <= len(point.beta) / 8)
+
+    def _are_few(self, found: Assessment) -> bool:
+        return bool(np.count_nonzero(found.live) <= len(found.live) / 8)
 
     def _again(
         self, dual: Dual, starts: Indices, point: Point, found: Assessment, targets: Vector, work: Vector

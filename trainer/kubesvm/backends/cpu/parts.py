@@ -7,19 +7,21 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import PADDING, Parts, Source, padded
 from kubesvm.backends.cpu.simd import fma, load, pointer, store, zeros
-from kubesvm.backends.cpu.singly import BYTES, LANES, compute_row, pack, value_of
+from kubesvm.backends.cpu.singly import BYTES, LANES, apply_formula, compute_row, pack
 from kubesvm.backends.cpu.smo import stepper
 from kubesvm.backends.cpu.team import Team, Work, claim
 from kubesvm.jit import compiled, inlined
 
-_CACHE_VALUES, _LEAST_ROWS = 2**19, 16  # on each thread; a row from further away is no cheaper than a new one
+_LEAST_BYTES, _MOST_BYTES = 2**20, 2**24  # of rows on each thread; fresh memory costs more than a new row
+_LEAST_ROWS = 4
 
 
 def solve_parts(source: Source, parts: Parts, team: Team) -> int:
     """As `Device.solve_parts`."""
     sizes = parts.starts[1:] - parts.starts[:-1]
     made, size = np.zeros(len(sizes), np.int64), padded(int(sizes.max()))
-    capacity = min(size, max(_LEAST_ROWS, _CACHE_VALUES // size))
+    memory = min(max(source.memory // min(team.size, len(sizes)), _LEAST_BYTES), _MOST_BYTES)
+    capacity = min(size, max(_LEAST_ROWS, memory // (8 * size)))
     cycles = (len(parts.beta) - size) * (100 + size)  # a tenth of the rows, in all parts but the largest
     team.run(cycles, _solve_parts, source, parts, (-sizes).argsort(), size, capacity, made)
     return int(made.sum())
@@ -64,7 +66,8 @@ def _diagonal(given: Any, out: Any) -> None:
         for k in range(0 if formula.differences else width):
             x = load(columns + (at * width + k * LANES), BYTES)
             product = fma(x, x, product)
-        store(out + at, value_of(formula, product))
+        store(out + at, product)
+    apply_formula(formula, out, size)
 
 
 @inlined

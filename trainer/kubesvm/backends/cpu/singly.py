@@ -22,10 +22,11 @@ def pack(matrix: Any, width: int, places: Any, count: int, size: int, columns: A
 
 
 @inlined
-def value_of(formula: Formula, product: Any) -> Any:
-    """The formula is one that needs no norms."""
-    x = fma(product, formula.scale, 2 * formula.constant)
-    return evaluate(formula.kind, formula.degree, formula.offset, x)
+def apply_formula(formula: Formula, products: Any, size: int) -> None:
+    """Turn products into kernel values. The formula is one that needs no norms."""
+    for at in range(0, size, LANES):
+        x = fma(load(products + at, BYTES), formula.scale, 2 * formula.constant)
+        store(products + at, evaluate(formula.kind, formula.degree, formula.offset, x))
 
 
 @inlined
@@ -40,5 +41,4 @@ def compute_row(formula: Formula, sample: Any, columns: Any, width: int, size: i
             for k in range(width):
                 product = fma(load(strip + k * LANES, BYTES), sample[k], product)
         store(out + at, product)
-    for at in range(0, size, LANES):
-        store(out + at, value_of(formula, load(out + at, BYTES)))
+    apply_formula(formula, out, size)
