@@ -69,7 +69,7 @@ def _rows_for_vectors(load, estimator):
     """Return the rows that give about `_VECTORS` support vectors, or None if that would take too many."""
     rows = _VECTORS
     for _ in range(4):
-        if (rows := rows * _VECTORS // len(estimator.fit(*load(rows)).support_)) > 5 * _VECTORS:
+        if (rows := rows * _VECTORS // len(estimator.fit(*load(rows)).support_)) > 10 * _VECTORS:
             return None
     return rows
 

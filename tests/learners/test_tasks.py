@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 from unittest.mock import patch
 
@@ -188,6 +189,37 @@ def test_a_block_or_a_bundle_that_is_slow_to_solve_goes_on_in_the_loop(classes, 
     assert fitted.model.converged
     assert fitted.figures.rounds.min() > 1
     assert_allclose(values(fitted.model, X), peer_values(task, X, y, kernel), atol=2e-2)
+
+
+@pytest.mark.parametrize("task", [Task(c=1e8), Task("nu-svr", c=1e8)], ids=["c-svc", "nu-svr"])
+def test_an_ill_conditioned_problem_is_solved_in_few_rounds(task):
+    rng, kernel = np.random.default_rng(0), Kernel("rbf", 0.05)
+    X, y = rng.normal(size=(100, 2)), rng.integers(2, size=100).astype(float)
+    fitted = train(task, X, y, kernel)
+    assert fitted.finished
+    assert 30 < fitted.rounds < 45
+    if task.type == "c-svc":  # the primal's value meets the dual's
+        (beta,), vectors = fitted.model.coefficients, fitted.model.vectors
+        slack = np.maximum(1 - (1 - 2 * y) * values(fitted.model, X)[:, 0], 0).sum()
+        primal = beta @ gram(kernel, vectors, vectors) @ beta / 2 + task.c * slack
+        assert primal == pytest.approx(-fitted.objective, rel=1e-4)
+
+
+def test_a_problem_that_float64_cannot_resolve_ends_early():
+    rng = np.random.default_rng(0)
+    fitted = train(Task(), 1000 * rng.normal(size=(100, 3)), rng.integers(2, size=100), Kernel("polynomial"))
+    assert (fitted.ending, fitted.rounds < 45) == ("stalled", True)
+
+
+@pytest.mark.parametrize("kernel", [RBF, Kernel("polynomial", 0.1, 3, 1)], ids=["rbf", "polynomial"])
+def test_a_few_samples_get_the_values_of_a_batch_in_any_layout(kernel):
+    X, y = data(Task(), 700, features=30)
+    X[X < 0.5] = 0
+    for trained, given in itertools.product([np.asarray, scipy.sparse.csr_array], repeat=2):
+        model = train(Task(), trained(X), y, kernel).model
+        assert_allclose(values(model, given(X[:3])), values(model, X)[:3], atol=1e-9)
+        with pytest.raises(InputError, match="overflows"):
+            values(model, given(1e200 * X[:1]))
 
 
 def test_a_margin_that_is_lost_in_the_gap_is_not_called_converged():

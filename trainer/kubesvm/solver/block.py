@@ -6,12 +6,14 @@ import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Subproblem, padded
+from kubesvm.backends.blas import blas_threads
 from kubesvm.backends.precomputed import evaluator_of
 from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Rows
 from kubesvm.model.dual import Dual
 from kubesvm.solver.assessment import Assessment, assess
 from kubesvm.solver.engine import Engine
+from kubesvm.solver.interior import MOST_VARIABLES, leap
 from kubesvm.solver.policy import FLOAT32_TOLERANCE, RESTORE_REDUCTION, SHRINK_BELOW
 from kubesvm.solver.settings import MAX_WORKING_SET
 from kubesvm.solver.small import FEW, MOST_WORK, Point, Small
@@ -21,6 +23,8 @@ _CYCLES, _STORING_CYCLES = 4e7, 3  # the most that a block may cost for one solv
 _EXACT_CYCLES = 2e5  # so few do not repay a second arithmetic
 _SMALL_BYTES = 4 * 2**20  # what a working set's block takes anyway
 _LEAST_WORK = 2e6
+_ROUNDING = 4e-16  # of a sum, as a share of its terms' sizes
+_LEAP_ROUND, _FAR = 30, 10  # when steps on pairs have had their chance; tolerances
 
 
 def fits_block(variables: int, solves: int, profile: Profile, memory: int) -> bool:
@@ -65,9 +69,22 @@ class Block(Small):
         gradient, work = sums + dual.linear, min(_LEAST_WORK + (1 + done) * len(sums) ** 2, MOST_WORK)
         found = point.found or assess(dual, point.beta, gradient)
         self._telemetry.lap("gradient")
-        beta = self._improve(dual, point.beta, gradient, found, tolerance, work)
+        if done == _LEAP_ROUND and len(sums) <= MOST_VARIABLES and found.gaps.item() > _FAR * tolerance:
+            beta = self._leap(dual, point.beta, 0.9 * tolerance)
+        else:
+            beta = self._improve(dual, point.beta, gradient, found, tolerance, work)
         self._telemetry.lap("inner")
         return beta, self._advance(sums, beta - point.beta)
+
+    def _leap(self, dual: Dual, beta: Vector, tolerance: float) -> Vector:
+        exact, count = self._exact, len(beta)
+        table = exact.allocate(count * padded(count)).reshape(count, -1)
+        exact.tabulate(self._rows, self._rows, table)
+        matrix = exact.download(table)[:, :count]
+        with blas_threads(1):
+            found = leap(dual, matrix, beta, tolerance)
+            self._stalled = found is not beta and _ROUNDING * (np.abs(matrix) @ np.abs(found)).max() > tolerance
+        return found
 
     def _improve(
         self, dual: Dual, beta: Vector, gradient: Vector, found: Assessment, tolerance: float, work: float

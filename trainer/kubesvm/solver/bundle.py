@@ -15,6 +15,7 @@ from kubesvm.backends.precomputed import Precomputed
 from kubesvm.backends.samples import Rows, read_only
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
+from kubesvm.solver import interior
 from kubesvm.solver.assessment import Assessment
 from kubesvm.solver.engine import Engine
 from kubesvm.solver.policy import FLOAT32_TOLERANCE, RESTORE_REDUCTION, SHRINK_BELOW
@@ -29,6 +30,7 @@ _MOST_VARIABLES = 2**16  # that the inner solver can tell apart
 _LONE_CYCLES, _PART_CYCLES = 7e6, 3e7
 _ROW_CYCLES = 7e4  # past which even a trial costs too much
 _TRIAL_STEPS, _TRIAL_SHARE, _LONE_ROUNDS = 32, 1 / 16, 4
+_ROUNDS = 10
 _LEAST_WORK, _LATE_STEPS = 2e6, 100
 
 
@@ -92,9 +94,11 @@ class Bundle(Small):
     ) -> tuple[Vector, Vector] | None:
         starts, found = dual.parts.searchsorted(np.arange(dual.part_count + 1)), point.found
         sizes, targets = starts[1:] - starts[:-1], np.zeros(dual.part_count) + 0.9 * tolerance
+        if done == _ROUNDS and sizes.max() <= interior.MOST_VARIABLES:  # a block has a better way
+            return None
         unsolved = found.gaps >= tolerance if found else sizes > 0
         most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
-        work = np.minimum(_LEAST_WORK * 2.0**done + (1 + done) / 2 * sizes**2, most)
+        work = np.minimum((1 + done) * (_LEAST_WORK + sizes**2 / 2), most)
         if dual.part_count == 1 and not self._source.looked_up:
             on_trial = len(dual.rows) ** 2 * self._cycles > _LONE_CYCLES
             if done == _LONE_ROUNDS or (on_trial and not self._is_easy(point)):

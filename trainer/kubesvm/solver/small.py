@@ -33,6 +33,8 @@ class Point(NamedTuple):
 
 class Small:
     _telemetry: Telemetry
+    _stalled: bool
+    """Set by a round that has got as far as the rounding of float64 allows."""
 
     def solve(
         self, dual: Dual, tolerance: float, deadline: float, checkpointing: Checkpointing
@@ -45,6 +47,7 @@ class Small:
         point, first = Point(start.beta if start else dual.start, zeros, zeros), start.rounds if start else 0
         if start and start.precision == "float64":
             point = Point(start.beta, start.base, start.sums[dual.rows])
+        self._stalled = False
         for done in range(_ROUNDS + 1):
             stop, late = checkpointing.stop_wanted(), perf_counter() > deadline
             if stop or done == _ROUNDS or (late and (done or dual.part_count == 1)):
@@ -58,9 +61,9 @@ class Small:
             if telemetry.on_round:
                 objective, support = float(found.objectives.sum()), int(np.count_nonzero(beta))
                 telemetry.on_round(Progress(first + done, gap, objective, len(beta), support))
-            if gap < tolerance:
+            if gap < tolerance or self._stalled:
                 return Solutions.assessed(
-                    beta, _by_row(dual, sums), found, tolerance, "time-limit", first + done + 1
+                    beta, _by_row(dual, sums), found, tolerance, "stalled", first + done + 1
                 )
         if point.found:
             if dual.part_count > 1 and not stop:
