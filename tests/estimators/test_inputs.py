@@ -4,6 +4,7 @@ import tracemalloc
 from contextlib import contextmanager
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -131,6 +132,34 @@ def test_unsorted_and_repeated_sparse_entries_are_summed_in_a_copy():
 def test_variance(layout, offset):
     X = LAYOUTS[layout](problem(rows=20_000)[0] + offset)
     assert variance(X) == pytest.approx(dense(X).var(dtype=np.float64), rel=1e-10)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, np.float32, np.asfortranarray, sparse.csr_array])
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_the_last_entry_of_a_large_input_is_checked(layout, value, word):
+    X = np.ones((2**16 + 1, 32))
+    fitted = SVR().fit(X[:2], [0, 1])
+    X[-1, -1] = value
+    for call in fitted.predict, lambda X: SVR().fit(X, np.ones(X.shape[0])):
+        with pytest.raises(ValueError, match=f"X contains {word}"):
+            call(layout(X))
+
+
+def test_one_row_of_a_frame_is_checked():
+    X = pd.DataFrame({"a": [0.0, 1, 2], "b": [1, 0, 4]})
+    fitted = SVR().fit(X, [0, 1, 2])
+    assert fitted.predict(X[2:]) == pytest.approx(SVR().fit(X.to_numpy(), [0, 1, 2]).predict([[2, 4]]))
+    with pytest.raises(ValueError, match="same order"):
+        fitted.predict(X[["b", "a"]][2:])
+    with pytest.raises(ValueError, match="NaN"):
+        fitted.predict(X[2:].assign(a=np.nan))
+
+
+def test_a_parameter_is_not_taken_for_an_equal_one_that_was_checked():
+    SVR(threads=1).fit([[0], [1]], [0, 1])
+    for threads in True, 1.0, [1]:
+        with pytest.raises(ValueError, match="threads"):
+            SVR(threads=threads).fit([[0], [1]], [0, 1])
 
 
 def test_a_limit_gives_a_warning():

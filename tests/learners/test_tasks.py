@@ -215,11 +215,11 @@ def test_a_problem_that_float64_cannot_resolve_ends_early():
 def test_a_few_samples_get_the_values_of_a_batch_in_any_layout(kernel):
     X, y = data(Task(), 700, features=30)
     X[X < 0.5] = 0
-    for trained, given in itertools.product([np.asarray, scipy.sparse.csr_array], repeat=2):
+    for trained, asked in itertools.product([np.asarray, scipy.sparse.csr_array], repeat=2):
         model = train(Task(), trained(X), y, kernel).model
-        assert_allclose(values(model, given(X[:3])), values(model, X)[:3], atol=1e-9)
+        assert_allclose(values(model, asked(X[:3])), values(model, X)[:3], atol=1e-9)
         with pytest.raises(InputError, match="overflows"):
-            values(model, given(1e200 * X[:1]))
+            values(model, asked(1e200 * X[:1]))
 
 
 def test_a_margin_that_is_lost_in_the_gap_is_not_called_converged():

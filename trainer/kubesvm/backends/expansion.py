@@ -52,7 +52,9 @@ class Expansion:
             sample_bytes += 8 * height + 24 * len(self._intercepts)
             most = _TABLE_VALUES // max(height, 64)
         step, known = -(-count // -(-count // max(1, min(memory // sample_bytes, most)))), _Errors()
-        step = padded(step) | PADDING if step > _EXACT_UP_TO else step  # so a table's rows spread over the cache
+        step = (
+            padded(step) | PADDING if step > _EXACT_UP_TO else step
+        )  # so a table's rows spread over the cache
         for first in range(0, count, step):
             batch = every_row(
                 self._layout.arrange(samples if count <= step else samples[first : first + step])
@@ -82,7 +84,7 @@ class Expansion:
         return values
 
     def _error(self, batch: Rows, fast: Evaluator, exact: Evaluator) -> float:
-        """Return it, or infinity if too large. It is worst at large samples, and beside large, heavy vectors."""
+        """Infinity if too much. It is worst at large samples, and beside vectors that are large and heavy."""
         sides = (batch, batch.samples.norms), (self.support, self._risks)
         some = [rows[probes(risks, np.random.default_rng(0))] for rows, risks in sides]
         true, found = (np.concatenate([self._at(rows, x) for rows in some]) for x in (exact, fast))

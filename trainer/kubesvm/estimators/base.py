@@ -59,10 +59,12 @@ class BaseModel(BaseEstimator):  # type: ignore[misc]
         samples, names = X, vars(self).get("feature_names_in_")
         if names is not None:
             samples = unframed(X, names)
-        if not is_ready(samples) or not (reset or samples.shape[1] == self.n_features_in_):
+        if not is_ready(samples):
             samples = validate_data(self, X, reset=reset, ensure_all_finite=False, **ACCEPTED)
         elif reset:
             self.n_features_in_ = samples.shape[1]
+        elif samples.shape[1] != self.n_features_in_:
+            validate_data(self, X, reset=False, **ACCEPTED)  # which raises scikit-learn's error
         samples = canonical(samples)
         if not math.isfinite(spread := variance(samples, limits_of(self)[0])):
             check_array(samples, estimator=self, input_name="X", **ACCEPTED)

@@ -71,7 +71,10 @@ def variance(samples: Matrix, threads: int | None = 1) -> float:
 def kernel_values(given: Any, rows: int, columns: int, source: str, checked: bool = False) -> Array:
     """Return a matrix of kernel values that has a column for each training sample, as a dense array."""
     values: Array = given
-    if not (checked or (isinstance(given, np.ndarray) and is_ready(given) and math.isfinite(variance(given, None)))):
+    if not (
+        checked
+        or (isinstance(given, np.ndarray) and is_ready(given) and math.isfinite(variance(given, None)))
+    ):
         values = check_array(given, accept_sparse="csr", dtype=np.float64, input_name="the kernel")
     if values.shape != (rows, columns):
         raise InputError(

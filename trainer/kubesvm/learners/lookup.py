@@ -1,4 +1,4 @@
-"""Prediction with a precomputed kernel. A sample's feature number i is its kernel value with training row i."""
+"""Prediction with a precomputed kernel. A sample's feature i is its kernel value with training row i."""
 
 import numpy as np
 from scipy import sparse
@@ -26,9 +26,10 @@ class Lookup:
 
     def values(self, kernel_rows: Matrix, threads: int | None) -> Array:
         if self._width > kernel_rows.shape[1]:
+            last, given_last = self._width - 1 + self._first, kernel_rows.shape[1] - 1 + self._first
             raise InputError(
-                f"the model needs each sample's kernel value with training row {self._width - 1 + self._first:,}, "
-                f"but these samples stop at {kernel_rows.shape[1] - 1 + self._first:,}"
+                f"the model needs each sample's kernel value with training row {last:,}, but these samples "
+                f"stop at {given_last:,}"
             )
         if self._weighing:
             return self._weighing.values(kernel_rows, threads or usable_threads(Communicator()))

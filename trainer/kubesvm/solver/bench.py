@@ -108,7 +108,11 @@ class Bench:
 
     def _in_bundle(self, dual: Dual, checkpointing: Checkpointing) -> Solutions | Snapshot | None:
         worker = self._worker
-        if self._given_up or worker.device.name != "cpu" or not fits_bundle(len(dual.rows), self.stock, self._kernel):
+        if (
+            self._given_up
+            or worker.device.name != "cpu"
+            or not fits_bundle(len(dual.rows), self.stock, self._kernel)
+        ):
             return checkpointing.resume
         outcome = self._bundle.solve(dual, worker.settings.tolerance, worker.deadline, checkpointing)
         self._given_up = not isinstance(outcome, Solutions)

@@ -83,7 +83,9 @@ class Block(Small):
         matrix = exact.download(table)[:, :count]
         with blas_threads(1):
             found = leap(dual, matrix, beta, tolerance)
-            self._stalled = found is not beta and _ROUNDING * (np.abs(matrix) @ np.abs(found)).max() > tolerance
+            self._stalled = (
+                found is not beta and _ROUNDING * (np.abs(matrix) @ np.abs(found)).max() > tolerance
+            )
         return found
 
     def _improve(

@@ -29,8 +29,8 @@ _MOST_VARIABLES = 2**16  # that the inner solver can tell apart
 # whose whole matrix would cost more than this has only a trial, unless it shares the threads with others.
 _LONE_CYCLES, _PART_CYCLES = 7e6, 3e7
 _ROW_CYCLES = 7e4  # past which even a trial costs too much
-_TRIAL_STEPS, _TRIAL_SHARE, _LONE_ROUNDS = 32, 1 / 16, 4
-_ROUNDS = 10
+_TRIAL_STEPS, _FEW_SHARE, _FIRST_GAP = 32, 1 / 8, 2.0
+_LONE_ROUNDS, _ROUNDS = 4, 10
 _LEAST_WORK, _LATE_STEPS = 2e6, 100
 
 
@@ -100,35 +100,29 @@ class Bundle(Small):
         most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
         work = np.minimum((1 + done) * (_LEAST_WORK + sizes**2 / 2), most)
         if dual.part_count == 1 and not self._source.looked_up:
-            on_trial = len(dual.rows) ** 2 * self._cycles > _LONE_CYCLES
-            if done == _LONE_ROUNDS or (on_trial and not self._is_easy(point)):
+            if not (allowed := self._allowance(point, done)):
                 return None
-            if on_trial and not (found and self._are_few(found)):
-                steps = max(_TRIAL_STEPS, min(_TRIAL_SHARE * len(dual.rows), _LONE_CYCLES / 4 / self._cycles / len(dual.rows)))
-                work = np.minimum(steps * 4.0**done * sizes, work)
-        if not found:
-            middles = np.zeros((dual.part_count, dual.group_count))
-            return self._steps(
-                dual,
-                slice(None),
-                starts,
-                point,
-                middles,
-                targets,
-                np.minimum(sizes * _LATE_STEPS, work) if late else work,
-            )
-        return self._again(dual, starts, point, found, targets, work)
-
-    def _is_easy(self, point: Point) -> bool:
-        """Whether it has few rows to catch up with, and then halves its gap or leaves few variables in play."""
-        found, most = point.found, self._gap / 2
-        self._gap = found.gaps.item() if found else 2.0
+            work = np.minimum(allowed, work)
         if found:
-            return self._gap <= most or self._are_few(found)
-        return bool(np.count_nonzero(point.beta != point.base) <= len(point.beta) / 8)
+            return self._again(dual, starts, point, found, targets, work)
+        middles = np.zeros((dual.part_count, dual.group_count))
+        work = np.minimum(sizes * _LATE_STEPS, work) if late else work
+        return self._steps(dual, slice(None), starts, point, middles, targets, work)
 
-    def _are_few(self, found: Assessment) -> bool:
-        return bool(np.count_nonzero(found.live) <= len(found.live) / 8)
+    def _allowance(self, point: Point, done: int) -> float:
+        """Return the most work for a lone problem's round, or 0 if a block or the loop would now be quicker.
+
+        One on trial must have few rows to catch up with, and then halve its gap or leave few in play.
+        """
+        count, found, last_gap = len(point.beta), point.found, self._gap
+        self._gap = found.gaps.item() if found else _FIRST_GAP
+        if done == _LONE_ROUNDS:
+            return 0
+        if count**2 * self._cycles <= _LONE_CYCLES or (found and found.live.mean() <= _FEW_SHARE):
+            return MOST_WORK
+        easy = self._gap <= last_gap / 2 if found else np.mean(point.beta != point.base) <= _FEW_SHARE
+        first = min(_FEW_SHARE / 2 * count**2, _LONE_CYCLES / 4 / self._cycles)
+        return max(_TRIAL_STEPS * count, first) * 4.0**done if easy else 0
 
     def _again(
         self, dual: Dual, starts: Indices, point: Point, found: Assessment, targets: Vector, work: Vector

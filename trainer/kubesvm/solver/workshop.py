@@ -106,7 +106,7 @@ class Workshop:
         return int(self._comm.total(np.array(min(self.threads, _MOST_WORKERS))))
 
     def bundled_rows(self, kernel: Kernel) -> int:
-        """Return the rows up to which problems are bundled with no kernel matrix, or 0. All ranks call this."""
+        """Return the rows up to which problems are bundled with no matrix, or 0. All ranks call this."""
         settings = self.settings
         special = settings.steered or settings.algorithm in CHUNKED or by_weights(kernel, settings)
         gpus = self._comm.stack(np.array(settings.device == "cuda")).any()

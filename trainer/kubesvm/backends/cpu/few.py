@@ -100,7 +100,13 @@ def _mix(row: Vector, norm: float, mixture: _Lists, intercepts: Vector, out: Any
 
 @compiled
 def _expand(
-    samples: Array, shape: Formula, columns: Vector, size: int, mixture: _Lists, intercepts: Vector, out: Array
+    samples: Array,
+    shape: Formula,
+    columns: Vector,
+    size: int,
+    mixture: _Lists,
+    intercepts: Vector,
+    out: Array,
 ) -> None:
     row, width = np.empty(size), samples.shape[1]
     for i in range(len(out)):
@@ -113,7 +119,13 @@ def _expand(
 
 @compiled
 def _expand_listed(
-    samples: _Lists, shape: Formula, listed: _Lists, norms: Vector, mixture: _Lists, intercepts: Vector, out: Array
+    samples: _Lists,
+    shape: Formula,
+    listed: _Lists,
+    norms: Vector,
+    mixture: _Lists,
+    intercepts: Vector,
+    out: Array,
 ) -> None:
     (starts, vectors, values), row = listed, np.empty(len(norms))
     for i in range(len(out)):
