@@ -88,3 +88,22 @@ def test_chunks_reach_the_solver():
     )
     assert chunked.n_iter_ >= 9
     assert_array_equal(chunked.predict(scale(X)), direct.predict(scale(X)))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("rows", "density"), [(90, 1), (1500, 1), (1500, 0.1)])
+@pytest.mark.parametrize("name", ["SVC", "NuSVC", "SVR", "NuSVR"])
+def test_timestamps_give_the_model_of_small_centred_times(name, rows, density):
+    rng = np.random.default_rng(0)
+    others = rng.normal(size=(rows, 20)) * (rng.random((rows, 20)) < density)
+    seconds = np.round(3e7 * rng.random((rows, 1)) + 1e6 * rng.random((rows, 2)))
+    amounts = others[:, :8].sum(axis=1) + seconds[:, 0] / 1e7 + 0.3 * rng.normal(size=rows)
+    targets = amounts if "R" in name else np.digitize(amounts, np.quantile(amounts, [0.3, 0.6]))
+    found = []
+    for times in seconds + 1.7e9, (seconds - 1.5e7) / 1e3:  # neither scale leaves their weights a penalty
+        samples = np.column_stack([others, times])
+        samples = samples if density == 1 else scipy.sparse.csr_array(samples)
+        model = getattr(kubesvm, name)(kernel="linear", tol=1e-4, device="cpu").fit(samples, targets)
+        model = pickle.loads(pickle.dumps(model))
+        found.append(model.predict(samples) if "R" in name else model.decision_function(samples))
+    assert_allclose(*found, atol=5e-3)

@@ -124,7 +124,8 @@ def test_a_limit_covers_all_solves_together(limit):
 
 
 @pytest.mark.parametrize("kernel", [RBF, Kernel("linear")], ids=["rbf", "linear"])
-def test_a_run_that_is_stopped_again_and_again_ends_as_one_that_is_not(kernel):
+def test_a_run_that_is_stopped_again_and_again_ends_as_one_that_is_not(kernel, monkeypatch):
+    monkeypatch.setattr("kubesvm.solver.linear.form.Form.burst_cycles", 0)  # so that each round is shown
     saved, steps, whole = [Ledger()], [], transduce(kernel)
     for _ in range(200):
         steps.clear()

@@ -1,6 +1,7 @@
 """Samples as a matrix X that weights are multiplied by, on the CPU. No kernel value is formed."""
 
 import numpy as np
+from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Device
@@ -10,7 +11,8 @@ from kubesvm.backends.cpu.newton import System as System
 from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.stages import variables_of as variables_of
-from kubesvm.backends.samples import Dense, Samples
+from kubesvm.backends.samples import Dense, Samples, Sparse
+from kubesvm.model.coarse import coarse_columns
 
 BETA, GROUPS, STATE = coordinates.BETA, coordinates.GROUPS, newton.STATE
 _MOST_SQUARES = 2**26  # values, for all threads
@@ -28,7 +30,7 @@ class Design:
 
     def __init__(self, samples: Samples, device: Device) -> None:
         assert isinstance(device, CpuDevice)
-        self.samples, self._team = samples, device.team
+        self.samples, self._device, self._team = samples, device, device.team
         self.data: Data
         if isinstance(samples, Dense):
             self.data, self.width = samples.matrix, len(samples.centre)
@@ -40,6 +42,26 @@ class Design:
         """Roughly what a sample's product with a vector costs a core."""
         self.square_cycles = self.row_cycles + entries**2 * (0.045 if isinstance(samples, Dense) else 1)
         """The same, for its outer product."""
+
+    def centred(self, rows: Indices) -> tuple["Design", Vector, Vector]:
+        """Return some rows with the median taken from coarse features, and each feature's median and reach.
+
+        Those are 0 for other features. A sparse one that some rows lack is left where it is.
+        """
+        samples, (centre, reach) = self.samples, np.zeros((2, self.width))
+        if isinstance(samples, Dense):
+            matrix = samples.matrix[rows].astype(float, copy=False)
+        else:
+            starts, features, entries = samples.lists(rows)
+            matrix = sparse.csr_array((entries, features, starts), (len(rows), self.width))
+        columns, values = coarse_columns(matrix)
+        centre[columns] = np.median(values, axis=0) * (isinstance(samples, Dense) | values.all(axis=0))
+        reach[columns] = np.abs(values).max(axis=0)
+        if isinstance(samples, Dense):
+            matrix -= centre
+            return Design(Dense.of(matrix, samples.centre), self._device), centre, reach
+        moved = Sparse.of(starts, features, entries - centre[features], self.width, samples.frequent)
+        return Design(moved, self._device), centre, reach
 
     def times(self, rows: Indices, weights: Vector) -> Vector:
         """Return `X[rows] @ weights`."""

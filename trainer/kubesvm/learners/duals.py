@@ -6,7 +6,10 @@ from kubesvm.arrays import Indices, Vector
 from kubesvm.errors import InputError
 from kubesvm.learners.functions import Functions
 from kubesvm.learners.questions import Question
+from kubesvm.learners.remainders import add_remainders
+from kubesvm.model.coarse import COARSE
 from kubesvm.model.dual import Dual, Primal, fill
+from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import REGRESSORS, Task
 from kubesvm.solver.solution import ENDINGS, Solutions
 from kubesvm.solver.stock import Stock
@@ -57,14 +60,33 @@ def _caps(task: Task, weights: Vector) -> Vector:
 
 
 def functions_of(
-    task: Task, question: Question, weights: Vector, dual: Dual, solved: Solutions, stock: Stock
+    task: Task,
+    kernel: Kernel,
+    question: Question,
+    weights: Vector,
+    dual: Dual,
+    solved: Solutions,
+    stock: Stock,
 ) -> Functions:
     (factors, intercepts, endings), caps, count = (
         lines_of(task, dual, solved),
         _caps(task, weights),
         dual.part_count,
     )
-    coefficients, parts = np.bincount(dual.rows, solved.beta), dual.parts[: len(caps)]
+    coefficients, parts = np.asarray(np.bincount(dual.rows, solved.beta), float), dual.parts[: len(caps)]
+    if (
+        kernel.type == "linear"
+        and not dual.primal
+        and stock.comm.size == 1
+        and stock.largest_norm(kernel) > COARSE**2
+    ):
+        endings = endings.copy()
+        for part in np.flatnonzero(solved.exact):
+            own = slice(*parts.searchsorted([part, part + 1]))
+            if not add_remainders(
+                coefficients[own], factors[part], solved.sums[own], stock.fetch(question.rows[own])
+            ):
+                endings[part] = endings[part] or ENDINGS.index("stalled")
     support = coefficients.nonzero()[0]
     owners, sizes = parts[support], np.abs(coefficients[support])
     if task.type == "nu-svr":

@@ -102,7 +102,7 @@ def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wa
             if task.type in CLASSIFIERS and number in keys:
                 radius = squared_radius(kernel, worker.stock)
                 yield FIRST_KEY + number, suspects_of(task, question, dual, solved, radius)
-            yield number, functions_of(task, question, weights, dual, solved, worker.stock).pack()
+            yield number, functions_of(task, kernel, question, weights, dual, solved, worker.stock).pack()
         if count + number not in keys:
             return
         if solved and task.type == "one-class":

@@ -148,7 +148,7 @@ class _Annealing:
             solved._replace(rounds=np.array([state.rounds])),
             Question(rows[:1], rows, state.signs),
         )
-        yield 0, functions_of(task, question, weights, dual, solved, worker.stock).pack()
+        yield 0, functions_of(task, self._kernel, question, weights, dual, solved, worker.stock).pack()
 
     def _advance(self, state: _State, values: Vector, solved: Solutions) -> bool:
         """Set up the next solve, and say whether one is needed.

@@ -203,7 +203,7 @@ class Search:
             held_out, last, foot = self._folds[question.rows] == fold, foot, None
             weights = np.where(held_out, 0, self._questions.weights(question))
             for key in own:
-                task = self._cells[key // self.count].task
+                task, kernel = (cell := self._cells[key // self.count]).task, cell.kernel
                 dual, start, since = pose(task, question.targets, weights, question.parts), None, task.c
                 if last:
                     fresh = task.c > _MOST_GROWTH * last.since
@@ -215,7 +215,9 @@ class Search:
                     bench.solve(dual, start, key if len(self._questions) == 1 else None), task.c, since
                 )
                 foot, (functions, values) = foot or last, found[key]
-                functions.append(functions_of(task, question, weights, dual, last.solved, bench.stock))
+                functions.append(
+                    functions_of(task, kernel, question, weights, dual, last.solved, bench.stock)
+                )
                 if not self._questions.by_pairs:
                     absent = len(self._questions) > 1 and not weights[question.targets > 0].any()
                     values.append(values_of(task, dual, last.solved)[held_out] - _NEVER * absent)

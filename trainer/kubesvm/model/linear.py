@@ -4,6 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from kubesvm.arrays import Matrix, Vector
+from kubesvm.model.coarse import coarse_columns, exact_products
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Multiclass, TaskType
 from kubesvm.model.trained import Model, class_pairs, layout_of
@@ -42,12 +43,32 @@ def linear_model(
 
 def weights_of(model: Model) -> Matrix:
     """Return a row for each function of a model with the linear kernel, as sparse as its vectors are."""
-    vectors, count = model.vectors, len(model.intercepts)
-    mixture = model.terms().matrix(count, vectors.shape[0])
+    return mixed(model.terms().matrix(len(model.intercepts), model.vectors.shape[0]), model.vectors)
+
+
+def mixed(mixture: Matrix, vectors: Matrix) -> Matrix:
+    """Return `mixture @ vectors`, for a CSR mixture. Sums over coarse features are exact."""
+    columns, values = coarse_columns(vectors)
+    if np.abs(values).max(initial=0) > 1e150:  # their products overflow, which callers report
+        columns = columns[:0]
+    exact = np.zeros((mixture.shape[0], len(columns)))
+    for line in range(len(exact) if len(columns) else 0):
+        own = slice(*mixture.indptr[line : line + 2])
+        exact[line] = exact_products(mixture.data[own], values[mixture.indices[own]])
     if not sparse.issparse(vectors):
-        return mixture @ vectors
+        weights = mixture @ vectors
+        weights[:, columns] = exact
+        return weights
     # SciPy's product would take memory for every column, used or not.
     used, places = np.unique(vectors.indices, return_inverse=True)
-    packed = mixture @ sparse.csr_array((vectors.data, places, vectors.indptr), (vectors.shape[0], len(used)))
+    fine = np.where(np.isin(vectors.indices, columns), 0, vectors.data) if len(columns) else vectors.data
+    packed = mixture @ sparse.csr_array((fine, places, vectors.indptr), (vectors.shape[0], len(used)))
+    if len(columns):
+        lines, which = exact.nonzero()
+        packed += sparse.csr_array(
+            (exact[lines, which], (lines, used.searchsorted(columns)[which])), packed.shape
+        )
     packed.sort_indices()
-    return sparse.csr_array((packed.data, used[packed.indices], packed.indptr), (count, vectors.shape[1]))
+    return sparse.csr_array(
+        (packed.data, used[packed.indices], packed.indptr), (len(exact), vectors.shape[1])
+    )

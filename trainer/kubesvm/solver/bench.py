@@ -13,6 +13,7 @@ from kubesvm.backends.base import Device
 from kubesvm.backends.design import Design
 from kubesvm.backends.samples import Rows
 from kubesvm.backends.shelves import Shelves
+from kubesvm.model.coarse import COARSE
 from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard
@@ -30,6 +31,7 @@ from kubesvm.solver.stock import Stock
 from kubesvm.telemetry.record import Telemetry
 
 _TINY = 200  # variables, whose block is sooner solved than their weights
+_STIFF = 1e4  # C times ‖x‖², which the steps of SMO grow with
 
 
 @dataclass
@@ -81,7 +83,8 @@ class Bench:
             return Solutions.of(dual, self._together(dual, checkpointing))
         ways = [] if worker.settings.steered else [self._in_bundle, self._in_block]
         if worker.device.name == "cpu" and by_weights(self._kernel, worker.settings):
-            ways.insert(2 * (not dual.primal and len(dual.rows) <= _TINY), self._by_weights)
+            tiny = not dual.primal and len(dual.rows) <= _TINY and not self._is_stiff(dual)
+            ways.insert(2 * tiny, self._by_weights)
         for way in ways:
             if isinstance(outcome := way(dual, checkpointing), Solutions):
                 return outcome
@@ -91,7 +94,7 @@ class Bench:
     def _in_parts(self, dual: Dual, start: Vector) -> Solutions:
         """Solve them as a bundle and then, while there is time, one by one what that leaves."""
         worker = self._worker
-        if bundled := self.stock.comm.size == 1 and not worker.settings.steered:
+        if bundled := self.stock.comm.size == 1 and not (worker.settings.steered or self._is_stiff(dual)):
             checkpointing = replace(worker.checkpointing(None), resume=Snapshot.at(dual.rows, start))
             found = self._bundle.solve(dual, worker.settings.tolerance, worker.deadline, checkpointing)
             assert isinstance(found, Solutions)
@@ -133,6 +136,14 @@ class Bench:
         worker, (rows, _) = self._worker, self._ground
         form = Form(dual, Design(rows.samples, worker.device), rows.index[dual.rows])
         return solve_linear(form, worker.settings, worker.deadline, checkpointing, worker.telemetry)
+
+    def _is_stiff(self, dual: Dual) -> bool:
+        """Whether samples are so long that even a tiny problem needs weights, or is quicker by them."""
+        if not by_weights(self._kernel, self._worker.settings):
+            return False
+        norm, parts = self._ground[1].profile.largest_norm, dual.part_count
+        narrow = self.stock.shard.samples.shape[1] * parts < len(dual.rows)
+        return norm > COARSE**2 or (narrow and norm * (dual.upper - dual.lower).max() > _STIFF * parts**2)
 
     def _together(self, dual: Dual, checkpointing: Checkpointing) -> Solution:
         stock, held = self.stock, self._places >= 0

@@ -6,6 +6,7 @@ import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.design import GROUPS, Design
+from kubesvm.model.coarse import COARSE
 from kubesvm.model.dual import Dual
 
 
@@ -36,9 +37,19 @@ class Form:
         if self.squared:
             np.divide(0.5, self.caps, out=self.diagonal, where=self.caps > 0)
             self.lower, self.upper = np.where(dual.lower, -np.inf, 0), np.where(dual.upper, np.inf, 0)
-        self.norms = design.samples.norms[rows]
         self.bias = primal.bias**2 if primal else 0.0
         self.sums = None if primal else self.by_group(dual.start)
+        self.norms = design.samples.norms[rows]
+        self.centre: Vector | None = None
+        """Taken from the samples. Where β sums to zero, that changes nothing but the offsets."""
+        if (
+            self.norms.max() > COARSE**2
+            and self.sums is not None
+            and abs(self.sums.sum()) <= 1e-9 * self.sums[0]
+        ):
+            distinct, self.rows = np.unique(rows, return_inverse=True)
+            self.design, self.centre, self._reach = design.centred(distinct)
+            self.norms = self.design.samples.norms[self.rows]
 
     def by_group(self, values: Vector, which: Indices | slice = slice(None)) -> Vector:
         if self.dual.group_count == 1:
@@ -64,6 +75,16 @@ class Form:
         weights = self.combined(support := beta.nonzero()[0], beta[support])
         weights[-GROUPS:] *= self.bias
         return Point(beta, weights)
+
+    def weights_of(self, beta: Vector, near: Vector) -> Vector:
+        """Return Xᵀβ, but on a coarse feature the `near` weight if only rounding sets them apart."""
+        weights = self.point(beta).weights
+        if self.centre is not None:
+            rounding = np.flatnonzero(
+                np.abs(weights - near)[:-GROUPS] < 1e-11 * np.abs(beta).sum() * self._reach
+            )
+            weights[rounding] = near[rounding]
+        return weights
 
     def squares(self, weights: Vector) -> float:
         """Return ‖w‖², with the intercept's part."""

@@ -91,13 +91,14 @@ def _feasible(form: Form, point: Point) -> Vector:
 def _sums(form: Form, weights: Vector) -> Vector:
     sums = np.empty(form.dual.rows[-1] + 1)
     sums[form.dual.rows] = form.design.times(form.rows, weights)
-    return sums
+    return sums if form.centre is None else sums + form.centre @ weights[:-GROUPS]
 
 
 def _checked(form: Form, point: Point, tolerance: float, rounds: int) -> Solutions:
     """Judge the variables by themselves, as the model will hold them."""
-    point = form.point(_feasible(form, point))
-    found = Solutions.at(form.dual, point.beta, _sums(form, point.weights), tolerance, "time-limit")
+    beta = _feasible(form, point)
+    sums = _sums(form, form.weights_of(beta, point.weights))
+    found = Solutions.at(form.dual, beta, sums, tolerance, "time-limit")
     return found._replace(rounds=np.array([float(rounds)]))
 
 
