@@ -41,6 +41,11 @@ def uncounted(function: F) -> F:
     return compiled(function, _nrt=False)
 
 
+def reordered(function: F) -> F:
+    """As `compiled`, for one whose sums may be taken in any order, and so in vectors."""
+    return compiled(function, fastmath={"reassoc", "nsz", "nnan"})
+
+
 def compiled_signatures() -> int:
     return sum([len(dispatcher.overloads) for dispatcher in COMPILED])
 

@@ -9,14 +9,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse
 
-from kubesvm.arrays import Indices, Matrix, Vector
-from kubesvm.backends.samples import Dense, Samples, Sparse
+from kubesvm.arrays import Array, Indices, Matrix, Vector
+from kubesvm.backends.lattice import Lattice
+from kubesvm.backends.samples import WHOLE_NORMS, Dense, Samples, Sparse
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from kubesvm.parallel.route import Route
 
 DENSE_FROM = 0.3
 """The share of non-zeros from which dense arithmetic is used. Storage is then at most 2.3 times CSR's."""
+LATTICE_FROM = 0.125
+"""The same, for values on a lattice that are too large for sparse rows' integers."""
 FREQUENT_FROM = 0.04
 """The share of samples that a sparse feature must be in to be stored densely."""
 FEW_FEATURES = 1024
@@ -30,15 +33,16 @@ _GROWTH = 3  # times its rows that a rank has address space for
 @dataclass(frozen=True)
 class DenseLayout:
     centre: Vector
+    lattice: Lattice | None
 
-    def arrange(self, matrix: Matrix, may_grow: bool = False) -> Samples:
+    def arrange(self, matrix: Matrix, may_grow: bool = False) -> Dense:
         if not scipy.sparse.issparse(matrix):
-            return Dense.of(matrix, self.centre)
+            return Dense.of(matrix, self.centre, self.lattice)
         if not (may_grow and matrix.dtype == np.float64):
-            return Dense.of(matrix.toarray(), self.centre)
+            return Dense.of(matrix.toarray(), self.centre, self.lattice)
         count, width = matrix.shape
         room = np.empty((_GROWTH * count, width))
-        return replace(Dense.of(matrix.toarray(out=room[:count]), self.centre), room=room)
+        return replace(Dense.of(matrix.toarray(out=room[:count]), self.centre, self.lattice), room=room)
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,23 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         filled, cells = comm.total(np.array([matrix.nnz, float(count) * width]))
     else:
         filled, cells = np.count_nonzero(survey), survey.size
-    if filled < DENSE_FROM * cells:
-        return _arrange_sparse(matrix, survey, kernel, comm)
-    survey = survey.toarray() if scipy.sparse.issparse(survey) else survey
-    layout = DenseLayout(_median(survey) if kernel.type == "rbf" else np.zeros(width))
-    return layout.arrange(matrix, may_grow=comm.size > 1), layout
+    # Weights are solved for in floats, and so is a problem as small as its survey.
+    coded = kernel.type not in ("linear", "precomputed") and survey.shape[0] >= _SURVEY_ROWS
+    if filled >= (LATTICE_FROM if coded else DENSE_FROM) * cells:
+        full = survey.toarray() if scipy.sparse.issparse(survey) else survey
+        centre = _median(full) if kernel.type == "rbf" else np.zeros(width)
+        layout = DenseLayout(centre, Lattice.of(full, centre) if coded else None)
+        if filled >= DENSE_FROM * cells or (layout.lattice and not _small_counts(full)):
+            samples = layout.arrange(matrix, may_grow=comm.size > 1)
+            if layout.lattice and comm.total(np.array(not samples.whole)):
+                return Dense(samples.matrix, centre, samples.norms, samples.room), DenseLayout(centre, None)
+            return samples, layout
+    return _arrange_sparse(matrix, survey, kernel, comm)
+
+
+def _small_counts(survey: Array) -> bool:
+    """Whether these would be `Sparse.whole`."""
+    return bool((survey == np.rint(survey)).all() and np.square(survey).sum(axis=1).max() < WHOLE_NORMS)
 
 
 def _arrange_sparse(

@@ -18,12 +18,15 @@ class Pile:
         self._values: Array = np.empty(0)
         if isinstance(like, Dense):
             self._values = np.empty((capacity, like.frequent), like.matrix.dtype)
+            self._codes = np.empty((capacity, like.codes.shape[1]), np.int8)
 
     def add(self, rows: Rows) -> None:
         first, last, source = self.count, self.count + len(rows), rows.samples
         self._norms[first:last], self.count = source.norms[rows.index], last
         if isinstance(source, Dense):
             source.matrix.take(rows.index, axis=0, out=self._values[first:last], mode="clip")
+            if source.lattice:
+                self._codes[first:last] = source.codes[rows.index]
             return
         used = self._starts[first]
         if (wanted := used + source.lengths(rows.index).sum()) > len(self._values):
@@ -36,7 +39,8 @@ class Pile:
         """Return what has been added, without a copy."""
         like, count, norms = self._like, self.count, self._norms[: self.count]
         if isinstance(like, Dense):
-            return replace(like, matrix=read_only(self._values[:count]), norms=norms, room=None)
+            matrix, codes = read_only(self._values[:count]), self._codes[:count]
+            return replace(like, matrix=matrix, norms=norms, room=None, codes=codes)
         used = self._starts[count]
         lists = self._starts[: count + 1], self._features[:used], self._values[:used]
         return Sparse(*lists, like.width, like.frequent, norms, whole=False)
@@ -51,7 +55,10 @@ def joined(first: Rows, second: Rows) -> Rows:
         second.samples.matrix.take(second.index, axis=0, out=matrix[used:], mode="clip")
         norms = np.concatenate([samples.norms, second.samples.norms[second.index]])
         index = np.concatenate([first.index, np.arange(used, len(matrix))])
-        return Rows(replace(samples, matrix=read_only(matrix), norms=norms), index)
+        codes = samples.codes
+        if samples.lattice:
+            codes = np.concatenate([codes, second.samples.codes[second.index]])
+        return Rows(replace(samples, matrix=read_only(matrix), norms=norms, codes=codes), index)
     pile = Pile(first.samples, len(first) + len(second))
     pile.add(first)
     pile.add(second)

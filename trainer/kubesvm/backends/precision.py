@@ -23,7 +23,7 @@ class Arithmetic:
     near_one: bool
     """Most RBF values are above a half, so K − 1 is what gets computed."""
     whole: bool = False
-    """Sparse dot products are summed in int16, which is exact for them."""
+    """Dot products are summed in integers, which is exact for these samples."""
 
 
 def choose_arithmetic(
@@ -60,7 +60,8 @@ def choose_arithmetic(
     exact = exact or reach > (1e8 if dense else 1e3)
     differences = (exact or reach > 256 or samples.frequent <= 4) if dense else reach > 1e4
     near_one = gamma * (median_norm(samples) if typical_norm is None else typical_norm) < 0.35
-    return Arithmetic("float64" if exact else "float32", differences, near_one, whole and not exact)
+    whole = whole and not (exact or differences)
+    return Arithmetic("float64" if exact else "float32", differences, near_one, whole)
 
 
 def median_norm(samples: Samples) -> float:

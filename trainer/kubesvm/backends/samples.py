@@ -1,16 +1,19 @@
 """Samples in the form that back ends compute on, and selections of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.jit import compiled
+from kubesvm.backends.lattice import Lattice
+from kubesvm.jit import compiled, reordered
 from kubesvm.parallel.route import Route
 
 DEAR_CYCLES = 5
 """The `entry_cycles` from which reading a kernel value back is cheaper than computing it again."""
+WHOLE_NORMS = 2**15
+"""The ‖x‖² below which products of whole sparse samples fit in int16."""
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,28 @@ class Dense:
     """‖x − centre‖²."""
     room: Array | None = None
     """Untouched memory that `matrix` is the start of, where more samples can join it without a copy."""
-    whole = listed = False
+    lattice: Lattice | None = None
+    """One that every value lies on."""
+    codes: Array = field(default_factory=lambda: np.empty((0, 0), np.int8))
+    """Each sample's, if there is a `lattice`."""
+    listed = False
 
     @classmethod
-    def of(cls, matrix: Array, centre: Vector) -> "Dense":
+    def of(cls, matrix: Array, centre: Vector, lattice: Lattice | None) -> "Dense":
+        """The samples need not lie on the `lattice`."""
         view = read_only(
             np.require(matrix, np.float32 if matrix.dtype == np.float32 else np.float64, ["C", "A", "E"])
         )
         norms = np.empty(len(view))
-        _dense_norms(view, centre, norms)
+        codes = np.zeros((len(view), len(lattice.centre)) if lattice else (0, 0), np.int8)
+        spacing = (lattice.middle, 1 / lattice.step, lattice.slack) if lattice else (0.0, 0.0, 0.0)
+        if _dense_norms(view, centre, norms, spacing, codes) and lattice:
+            return cls(view, centre, norms, None, lattice, codes)
         return cls(view, centre, norms)
+
+    @property
+    def whole(self) -> bool:
+        return self.lattice is not None
 
     @property
     def frequent(self) -> int:
@@ -42,7 +57,7 @@ class Dense:
     @property
     def entry_cycles(self) -> float:
         """Roughly what one kernel value costs a core."""
-        return 1 + len(self.centre) / 16
+        return 1 + len(self.centre) / (48 if self.lattice else 16)
 
     @property
     def row_bytes(self) -> float:
@@ -51,13 +66,13 @@ class Dense:
     def carry(self, index: Indices, route: Route) -> "Dense":
         """Send some samples, and return those that arrive."""
         if route.sent is None:
-            return Dense.of(route.carry(self.matrix[index]), self.centre)
+            return Dense.of(route.carry(self.matrix[index]), self.centre, self.lattice)
         # A whole shard may be moving. In strips, its sender touches little fresh memory.
         arrived = np.empty((route.received.sum(), self.frequent), self.matrix.dtype)
         step = max(64, -(-self.frequent // 12))
         for first in range(0, self.frequent, step):
             arrived[:, first : first + step] = route.carry(self.matrix[index, first : first + step])
-        return Dense.of(arrived, self.centre)
+        return Dense.of(arrived, self.centre, self.lattice)
 
 
 @dataclass(frozen=True)
@@ -142,15 +157,25 @@ def read_only(matrix: Array) -> Array:
     return view
 
 
-@compiled
-def _dense_norms(matrix: Array, centre: Vector, out: Vector) -> None:
-    for i in range(0, len(out), 2):  # two rows at a time hide the latency of the additions
-        j = min(i + 1, len(out) - 1)
-        first = second = 0.0
+@reordered
+def _dense_norms(
+    matrix: Array, centre: Vector, out: Vector, spacing: tuple[float, float, float], codes: Array
+) -> bool:
+    """Fill `out`, and the `codes` if there are any. Return whether those fit. Each row is fetched once."""
+    (middle, scale, slack), misfits = spacing, 0
+    for i in range(len(out)):
+        norm, row = 0.0, matrix[i]
         for k in range(len(centre)):
-            first += (matrix[i, k] - centre[k]) ** 2
-            second += (matrix[j, k] - centre[k]) ** 2
-        out[i], out[j] = first, second
+            norm += (row[k] - centre[k]) ** 2
+        out[i] = norm
+        if len(codes) and not misfits:
+            own = codes[i]
+            for k in range(len(centre)):
+                place = (row[k] - middle) * scale
+                code = min(max(np.rint(place), -128.0), 127.0)
+                own[k] = np.int32(code)
+                misfits += abs(place - code) > slack
+    return misfits == 0
 
 
 @compiled
@@ -163,7 +188,7 @@ def _sparse_norms(starts: Indices, values: Vector, out: Vector) -> bool:
             norm += values[k] ** 2
             whole &= values[k] == np.floor(values[k])
         out[i] = norm
-        whole &= norm < 2**15
+        whole &= norm < WHOLE_NORMS
     return whole
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import PADDING, padded
+from kubesvm.backends.cpu import integers
 from kubesvm.backends.cpu.simd import STRIP, pointer, prefetch
 from kubesvm.backends.cpu.team import Team, Work, claim
 from kubesvm.backends.formula import Formula
@@ -44,6 +45,10 @@ class Packed(NamedTuple):
     """Each sample's term in the `Formula`."""
     common: Lists
     rare: Lists
+    per_word: int = 1
+    """Above 1, `dense` holds words of so many codes, and each sample's last word is an int32 to add."""
+    unit: float = 1.0
+    """What a product of codes is worth."""
 
 
 def aligned(count: int, dtype: Any, allocate: Callable[..., Array] = np.empty) -> Array:
@@ -70,6 +75,7 @@ class Packer:
     def __init__(self, formula: Formula, dtype: Any, whole: bool, team: Team) -> None:
         self._team, self._dtype = team, np.dtype(dtype)
         self._formula, self._common_dtype = formula, np.int16 if whole else dtype
+        self._coded = whole and integers.PER_WORD > 1
         self._nothing = np.empty(0, dtype)
         self._unused = _lists(-1, 0, dtype)
 
@@ -105,11 +111,23 @@ class Packer:
     def _dense(self, rows: Rows, size: int, lanes: int) -> Packed:
         samples = rows.samples
         assert isinstance(samples, Dense)
+        if self._coded:
+            return self._words(rows, samples, size, lanes)
         width = len(samples.centre)
         arrays = aligned(size * width, self._dtype, np.zeros), self._formula.terms(rows, size, self._dtype)
         packed = Packed(len(rows), width, *arrays, self._unused, self._unused)
         source = samples.matrix, samples.centre, rows.index
         self._team.run(2 * size * width, _pack_dense, *source, lanes, packed)
+        return packed
+
+    def _words(self, rows: Rows, samples: Dense, size: int, lanes: int) -> Packed:
+        assert samples.lattice
+        centre, unit, per_word = samples.lattice.centre, samples.lattice.step**2, integers.PER_WORD
+        width, terms = len(centre) // per_word + 1, np.full(size, self._formula.constant, self._dtype)
+        words = aligned(size * width, self._dtype, np.zeros)
+        packed = Packed(len(rows), width, words, terms, self._unused, self._unused, per_word, unit)
+        source = samples.codes, centre, rows.index, lanes, self._formula.norm_weight * unit
+        self._team.run(4 * size * width, _pack_words, *source, per_word, words.view(np.int32), terms)
         return packed
 
 
@@ -132,6 +150,47 @@ def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes
                 target = pointer(out.dense) + ((i & -lanes) * width + (i & (lanes - 1)))
                 for k in range(start, min(start + run, width)):
                     target[k * lanes] = source[k] - shift[k]
+
+
+@compiled
+def _pack_words(
+    work: Work,
+    codes: Array,
+    centre: Array,
+    index: Indices,
+    lanes: int,
+    norm_weight: float,
+    per_word: int,
+    words: Array,
+    terms: Array,
+) -> None:
+    """As `_pack_dense`. With the two last words, the product of codes s and t is (s − centre)·(t − centre).
+
+    Four to a word, one side must be unsigned, so rows hold s + 128.
+    """
+    count, size, middle = len(centre), len(index), pointer(centre)
+    width, bias = count // per_word + 1, 128 * (per_word == 4)
+    flip, whole = np.int32(-0x7F7F7F80 * (lanes == 1)), codes.view(np.int32)
+    while True:
+        first = claim(work) * TILE
+        if first >= size:
+            return
+        for i in range(first, min(first + TILE, size)):
+            source, quads = pointer(codes) + index[i] * count, pointer(whole) + index[i] * (count // 4)
+            target = pointer(words) + ((i & -lanes) * width + (i & (lanes - 1)))
+            norm = across = total = np.int32(0)
+            for k in range(count):
+                moved = np.int32(source[k] - middle[k])
+                norm, across = np.int32(norm + moved * moved), np.int32(across + moved * middle[k])
+                total = np.int32(total + source[k] * (middle[k] + bias))
+            if per_word == 4:
+                for k in range(width - 1):
+                    target[k * lanes] = quads[k] ^ flip
+            else:
+                for k in range(width - 1):
+                    target[k * lanes] = source[2 * k] & 0xFFFF | source[2 * k + 1] << 16
+            target[(width - 1) * lanes] = -across if lanes == 1 else -total
+            terms[i] += norm_weight * norm
 
 
 @compiled

@@ -17,15 +17,18 @@ from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 
+_TRIPLE, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
+X86, FEATURES = _TRIPLE.startswith("x86"), _FEATURES.split(",")
+"""Of numba's target, which need not be this host."""
+
+
 def _register_bytes() -> tuple[int, int]:
-    """Return (bytes a register, registers) for numba's target, which need not be this host."""
-    triple, name, features = cpu_target.target_context.codegen().magic_tuple()
-    flags = features.split(",")
-    if "+avx512f" in flags or name == "x86-64-v4":
+    """Return (bytes a register, registers)."""
+    if "+avx512f" in FEATURES or _CPU == "x86-64-v4":
         return 64, 32
-    if "+avx" in flags or name == "x86-64-v3":
+    if "+avx" in FEATURES or _CPU == "x86-64-v3":
         return 32, 16
-    return 16, 16 if triple.startswith("x86") else 32
+    return 16, 16 if X86 else 32
 
 
 REGISTER, _REGISTERS = _register_bytes()
@@ -106,7 +109,7 @@ def _lower_lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
     return lower
 
 
-def _lanewise(emit: Callable[..., Any]) -> Any:
+def lanewise(emit: Callable[..., Any]) -> Any:
     """Define an operation from `emit(builder, vec, *vectors)`. Scalar arguments fill every lane."""
     return primitive(_first_vec)(_lower_lanewise(emit))
 
@@ -218,12 +221,12 @@ def _fma(builder: Any, vec: Vec, a: Any, b: Any, c: Any) -> Any:
     return call_llvm(builder, f"llvm.fmuladd.{vec.suffix}", vec.llvm, a, b, c)
 
 
-as_exponent = _lanewise(_as_exponent)
+as_exponent = lanewise(_as_exponent)
 """Move each lane's lowest bits into its exponent."""
-fma = _lanewise(_fma)
-maximum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
-minimum = _lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
-if_less = _lanewise(lambda builder, _, a, b, x, y: builder.select(builder.fcmp_ordered("<", a, b), x, y))
+fma = lanewise(_fma)
+maximum = lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = lanewise(lambda builder, _, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+if_less = lanewise(lambda builder, _, a, b, x, y: builder.select(builder.fcmp_ordered("<", a, b), x, y))
 """`if_less(a, b, x, y)` is x where a < b, and y elsewhere."""
 
 

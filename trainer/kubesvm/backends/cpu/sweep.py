@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.cpu.functions import evaluate
+from kubesvm.backends.cpu.integers import add_pairs, add_quads, as_float
 from kubesvm.backends.cpu.packing import GROUP, SPARSE_STRIP, TILE, Packed
 from kubesvm.backends.cpu.simd import (
     REGISTER,
@@ -27,6 +28,7 @@ _BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and who
 _PRODUCTS = _BATCH * TILE
 _WIDE = 2 * REGISTER
 _DEPTH = 128  # features summed in a run: a longer one loses float32 digits
+_DIFFERENCES, _FLOATS, _PAIRS, _QUADS = range(4)  # ways to multiply; each gets a loop of its own
 
 
 class Outputs(NamedTuple):
@@ -42,26 +44,35 @@ class Outputs(NamedTuple):
 
 
 @inlined
-def _step(row_value: Any, column_values: Any, product: Any, differences: bool) -> Any:
-    if differences:
+def _step(row_value: Any, column_values: Any, product: Any, way: int) -> Any:
+    if way == _DIFFERENCES:
         difference = column_values - row_value
         return fma(difference, difference, product)
+    if way == _PAIRS:
+        return add_pairs(row_value, column_values, product)
+    if way == _QUADS:
+        return add_quads(row_value, column_values, product)
     return fma(row_value, column_values, product)
 
 
 @inlined
-def _dense_products(rows: Any, strip: Any, width: int, differences: bool, ahead: Any, out: Any) -> None:
+def _dense_products(rows: Any, strip: Any, width: int, way: int, ahead: Any, out: Any) -> None:
     """Six rows against one strip of columns, in registers. A quarter of a strip is fetched from `ahead`."""
     r1, r2, r3, r4, r5 = rows + width, rows + 2 * width, rows + 3 * width, rows + 4 * width, rows + 5 * width
-    for first in range(0, width, _DEPTH):
+    end, depth = (width - 1, width) if way >= _PAIRS else (width, _DEPTH)
+    for first in range(0, end, depth):
         p0 = p1 = p2 = p3 = p4 = p5 = zeros(strip, STRIP)
-        for k in range(first, min(first + _DEPTH, width)):
+        for k in range(first, min(first + depth, end)):
             x = load(strip + k * lanes(p0), STRIP)
             prefetch(ahead + k * (lanes(p0) // 4))
-            p0, p1 = _step(rows[k], x, p0, differences), _step(r1[k], x, p1, differences)
-            p2, p3 = _step(r2[k], x, p2, differences), _step(r3[k], x, p3, differences)
-            p4, p5 = _step(r4[k], x, p4, differences), _step(r5[k], x, p5, differences)
-        if first:
+            p0, p1 = _step(rows[k], x, p0, way), _step(r1[k], x, p1, way)
+            p2, p3 = _step(r2[k], x, p2, way), _step(r3[k], x, p3, way)
+            p4, p5 = _step(r4[k], x, p4, way), _step(r5[k], x, p5, way)
+        if way >= _PAIRS:
+            x = load(strip + end * lanes(p0), STRIP)
+            p0, p1, p2 = as_float(rows[end], x, p0), as_float(r1[end], x, p1), as_float(r2[end], x, p2)
+            p3, p4, p5 = as_float(r3[end], x, p3), as_float(r4[end], x, p4), as_float(r5[end], x, p5)
+        elif first:
             p0, p1 = p0 + load(out, STRIP), p1 + load(out + TILE, STRIP)
             p2, p3 = p2 + load(out + 2 * TILE, STRIP), p3 + load(out + 3 * TILE, STRIP)
             p4, p5 = p4 + load(out + 4 * TILE, STRIP), p5 + load(out + 5 * TILE, STRIP)
@@ -74,14 +85,14 @@ def _dense_products(rows: Any, strip: Any, width: int, differences: bool, ahead:
 
 
 @inlined
-def _apply(kind: int, formula: Formula, count: int, products: Any, rows: Any, columns: Any) -> None:
+def _apply(kind: int, formula: Formula, scale: float, count: int, products: Any, rows: Any, columns: Any) -> None:
     """Turn a batch's products into kernel values, store those that have a slot, and add them to the sums."""
     row_terms, weights, slots = rows
     column_terms, table, stride, sums = columns
     for at in range(0, TILE, lanes(zeros(products, _WIDE))):
         subtotal = zeros(products, _WIDE)
         for r in range(count):
-            x = fma(load(products + (r * TILE + at), _WIDE), formula.scale, load(column_terms + at, _WIDE))
+            x = fma(load(products + (r * TILE + at), _WIDE), scale, load(column_terms + at, _WIDE))
             value = evaluate(kind, formula.degree, formula.offset, x + row_terms[r])
             subtotal = fma(weights[r], value, subtotal)
             if slots[r] >= 0:
@@ -96,12 +107,12 @@ def _finish(
     """Deal with the products of the batch of rows from `first` against the tile of columns from `at`."""
     count = min(_BATCH, rows.length - first)
     by_row = pointer(rows.terms) + first, pointer(out.weights) + first, pointer(out.slots) + first
-    stride = out.table.shape[1]
+    stride, scale = out.table.shape[1], formula.scale * columns.unit
     by_column = pointer(columns.terms) + at, pointer(out.table) + at, stride, pointer(out.sums) + at
     if formula.kind == EXPONENTIAL:  # a loop of its own, with no branch on the kind
-        _apply(EXPONENTIAL, formula, count, products, by_row, by_column)
+        _apply(EXPONENTIAL, formula, scale, count, products, by_row, by_column)
     else:
-        _apply(formula.kind, formula, count, products, by_row, by_column)
+        _apply(formula.kind, formula, scale, count, products, by_row, by_column)
 
 
 @compiled
@@ -124,9 +135,13 @@ def sweep_dense(work: Work, formula: Formula, rows: Packed, columns: Packed, out
                         )
                         ahead = strip + (TILE + r // GROUP * (across // 4)) * width
                         if formula.differences:
-                            _dense_products(group, strip, width, True, ahead, place)
+                            _dense_products(group, strip, width, _DIFFERENCES, ahead, place)
+                        elif columns.per_word == 1:
+                            _dense_products(group, strip, width, _FLOATS, ahead, place)
+                        elif columns.per_word == 2:
+                            _dense_products(group, strip, width, _PAIRS, ahead, place)
                         else:
-                            _dense_products(group, strip, width, False, ahead, place)
+                            _dense_products(group, strip, width, _QUADS, ahead, place)
                 _finish(formula, products, rows, first, columns, at, out)
 
 
