@@ -29,6 +29,7 @@ ROWS_A_MESSAGE = 1008
 # Neither size is a power of two, at which a block's rows would compete for the same cache sets.
 _CHEAP_SIZE, _DEAR_SIZE = 960, 704
 _MOST_STAYING, _FEW_SETS = 0.6, 6
+_LAST_STRETCH = 15  # targets
 _MESSAGES, _MESSAGE_SECONDS = 3, 3e-4  # in a round, and what making them costs
 # A projection's iterations; seconds saved on a shared byte, and spent to deal it; seconds to share a product.
 _ITERATIONS, _READ_SECONDS, _DEAL_SECONDS, _PRODUCT_SECONDS = 120, 1e-11, 1e-10, 4.5e-5
@@ -76,6 +77,11 @@ class Policy:
         )  # for each entry
         spent = _ITERATIONS * (_PRODUCT_SECONDS + 2 * latency * math.log2(ranks))
         return math.sqrt(spent / saved) if saved > 0 else math.inf
+
+
+def restoring_gap(gap: float, target: float) -> float:
+    """Return the gap at which variables that are set aside now come back. Each return costs a sweep."""
+    return RESTORE_REDUCTION * gap if RESTORE_REDUCTION * gap > _LAST_STRETCH * target else target
 
 
 def choose_policy(settings: Settings, profile: Profile, count: int, group_count: int) -> Policy:

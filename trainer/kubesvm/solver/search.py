@@ -11,12 +11,12 @@ from kubesvm.solver.level import Crew, Level, State
 from kubesvm.solver.policy import (
     BLOCK_REDUCTION,
     FIRST_PATIENCE,
-    RESTORE_REDUCTION,
     ROWS_A_MESSAGE,
     SHRINK_BELOW,
     SHRINK_EVERY,
     WHOLE_REDUCTION,
     Policy,
+    restoring_gap,
 )
 from kubesvm.solver.roll import Answers, Errand, Roll, Stopwatch, call_roll
 from kubesvm.solver.round import Rounds
@@ -103,6 +103,8 @@ class Search:
             if self._settings.shrinking and state.rounds >= next_look and not all_fit:
                 next_look = state.rounds + SHRINK_EVERY
                 if self._optimise_shrunken(level, crew, rounds, bool(roll.owing.any()), target):
+                    if state.margins.gap < target and level is not self._levels[0]:
+                        return Errand.DONE  # a wider level checks these variables along with its own
                     kept, next_look = Kept.none(crew.comm.size), state.rounds + 1
                     continue
             self._show()
@@ -168,7 +170,7 @@ class Search:
             rounds.settle()
         narrower = level.narrower(in_play, count)
         self._telemetry.lap("prepare")
-        self._optimise(narrower, max(target, RESTORE_REDUCTION * margins.gap))
+        self._optimise(narrower, restoring_gap(margins.gap, target))
         which, (beta,), _ = narrower.homeward(narrower.backend.variables.beta)
         narrower.disband()
         variables.move(which, beta)

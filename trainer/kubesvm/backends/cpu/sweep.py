@@ -7,7 +7,6 @@ from kubesvm.backends.cpu.functions import evaluate
 from kubesvm.backends.cpu.integers import add_pairs, add_quads, as_float
 from kubesvm.backends.cpu.packing import GROUP, SPARSE_STRIP, TILE, Packed
 from kubesvm.backends.cpu.simd import (
-    REGISTER,
     STRIP,
     accumulate,
     converted,
@@ -26,7 +25,6 @@ from kubesvm.jit import compiled, inlined
 
 _BATCH = 4 * GROUP  # rows whose products wait in the first-level cache, and whose terms are summed unwidened
 _PRODUCTS = _BATCH * TILE
-_WIDE = 2 * REGISTER
 _DEPTH = 128  # features summed in a run: a longer one loses float32 digits
 _DIFFERENCES, _FLOATS, _PAIRS, _QUADS = range(4)  # ways to multiply; each gets a loop of its own
 
@@ -85,18 +83,21 @@ def _dense_products(rows: Any, strip: Any, width: int, way: int, ahead: Any, out
 
 
 @inlined
-def _apply(kind: int, formula: Formula, scale: float, count: int, products: Any, rows: Any, columns: Any) -> None:
+def _apply(kind: int, formula: Formula, scale: float, left: int, products: Any, rows: Any, columns: Any) -> None:
     """Turn a batch's products into kernel values, store those that have a slot, and add them to the sums."""
     row_terms, weights, slots = rows
     column_terms, table, stride, sums = columns
-    for at in range(0, TILE, lanes(zeros(products, _WIDE))):
-        subtotal = zeros(products, _WIDE)
-        for r in range(count):
-            x = fma(load(products + (r * TILE + at), _WIDE), scale, load(column_terms + at, _WIDE))
+    for at in range(0, TILE, lanes(zeros(products, STRIP))):
+        subtotal = zeros(products, STRIP)
+        for r in range(min(_BATCH, left)):
+            x = fma(load(products + (r * TILE + at), STRIP), scale, load(column_terms + at, STRIP))
             value = evaluate(kind, formula.degree, formula.offset, x + row_terms[r])
             subtotal = fma(weights[r], value, subtotal)
             if slots[r] >= 0:
                 store(table + (slots[r] * stride + at), value)
+                if r + _BATCH < left:
+                    for line in range(0, lanes(value), lanes(zeros(products, 64))):
+                        prefetch(table + (slots[r + _BATCH] * stride + at + line))
         accumulate(sums + at, subtotal)
 
 
@@ -105,7 +106,7 @@ def _finish(
     formula: Formula, products: Any, rows: Packed, first: int, columns: Packed, at: int, out: Outputs
 ) -> None:
     """Deal with the products of the batch of rows from `first` against the tile of columns from `at`."""
-    count = min(_BATCH, rows.length - first)
+    count = rows.length - first
     by_row = pointer(rows.terms) + first, pointer(out.weights) + first, pointer(out.slots) + first
     stride, scale = out.table.shape[1], formula.scale * columns.unit
     by_column = pointer(columns.terms) + at, pointer(out.table) + at, stride, pointer(out.sums) + at
