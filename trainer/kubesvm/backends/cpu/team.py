@@ -1,30 +1,34 @@
 """Threads that share one compiled call.
 
 numba's own threading layers abort after a fork or under concurrent calls, and compile slowly. These are
-ordinary threads that live for one solve. Between calls they spin in compiled code for a moment, then sleep.
-Chunks go to whichever thread is free, so no result may depend on who takes which.
+ordinary threads that live for one solve. A call reaches them in compiled code, so they never want the GIL.
+Between calls they spin for a moment, then sleep. Chunks go to whichever thread is free, so no result may
+depend on who takes which.
 """
 
-import platform
 import threading
-import time
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import callconv, cgutils
 
 from kubesvm.arrays import Indices
-from kubesvm.backends.cpu.simd import call_llvm, pointer, primitive
-from kubesvm.jit import compiled, inlined
+from kubesvm.backends.cpu.simd import X86, call_llvm, pointer, primitive
+from kubesvm.jit import inlined, uncounted
 
-Work: TypeAlias = tuple[Indices, Indices]
-"""The first argument of a shared function: the next chunk of this call, and the team's board."""
+Work: TypeAlias = Indices
+"""The first argument of a shared function: the next chunk, and the address of a board to put the call on."""
 
-_CALLS, _BUSY = 0, 16  # places on the board, a cache line apart
-_SPINS = 100_000  # a few milliseconds
-_WORTH_SHARING = 60_000  # cycles
+# Places on the board. The count of calls is odd while one is open. Helpers write on another cache line.
+_CALLS, _ENTRY, _ARGUMENTS, _CLOSED, _BUSY, _FAILURES = 0, 1, 2, 3, 16, 17
+_SPINS, _POLITE = 100_000, 1023  # a few milliseconds; between offers of the core to another thread
+_WORTH_SHARING, _WORTH_STARTING = 30_000, 1_200_000  # cycles
+
+_INT = ir.IntType(64)
+_ENTRY_TYPE = ir.FunctionType(_INT, [_INT])
 
 
 @primitive(lambda address, amount: types.int64)
@@ -34,43 +38,85 @@ def _atomic_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @primitive(lambda address: types.int64)
 def _poll(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    if platform.machine().lower() in ("x86_64", "amd64"):
+    return builder.load_atomic(args[0], "seq_cst", 8)
+
+
+@primitive(lambda spins: types.void)
+def _pause(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """The thread that is waited for may need this very core."""
+    if X86:
         call_llvm(builder, "llvm.x86.sse2.pause", ir.VoidType())
-    return builder.load_atomic(args[0], "acquire", 8)
+    with builder.if_then(cgutils.is_null(builder, builder.and_(args[0], _INT(_POLITE)))):
+        call_llvm(builder, "sched_yield", ir.IntType(32))
+
+
+@primitive(lambda entry, arguments: types.int64)
+def _enter(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.call(builder.inttoptr(args[0], _ENTRY_TYPE.as_pointer()), [args[1]])
+
+
+def _entry_to(function: Any, record: Any) -> Any:
+    """Define one that calls `function` with the `record` at an address, and returns 1 if that raises."""
+    entry = ir.Function(function.module, _ENTRY_TYPE, function.module.get_unique_name("entry"))
+    entry.linkage, builder = "internal", ir.IRBuilder(entry.append_basic_block())
+    fields = builder.load(builder.inttoptr(entry.args[0], record.as_pointer()))
+    status = builder.call(function, cgutils.unpack_tuple(builder, fields), attrs=("noinline",))
+    ends = (builder.icmp_signed("!=", status, x) for x in (callconv.RETCODE_OK, callconv.RETCODE_NONE))
+    builder.ret(builder.zext(builder.and_(*ends), _INT))
+    return entry
+
+
+def _lead(board: Any, entry: int, arguments: int) -> None:
+    board[_ENTRY], board[_ARGUMENTS] = entry, arguments
+    _atomic_add(board + _CALLS, 1)
+    if _enter(entry, arguments):
+        _atomic_add(board + _FAILURES, 1)
+    _atomic_add(board + _CALLS, 1)
+    spins = 0
+    while _poll(board + _BUSY):
+        spins += 1
+        _pause(spins)
+
+
+@primitive(lambda work: types.int64)
+def claim(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    """`claim(work)`: the number of a chunk that no other thread has. Stop when it is past the last one.
+
+    The first claim has the whole team run the function that it stands in, from the top and with the same
+    arguments. No chunk is then left for itself.
+    """
+    chunk = context.make_array(signature.args[0])(context, builder, args[0]).data
+    place = builder.gep(chunk, [_INT(1)])
+    board = builder.load(place)
+    with builder.if_then(cgutils.is_not_null(builder, board), likely=False):
+        builder.store(_INT(0), place)
+        record = cgutils.make_anonymous_struct(builder, builder.function.args)
+        call = _entry_to(builder.function, record.type), cgutils.alloca_once_value(builder, record)
+        addresses = builder.inttoptr(board, chunk.type), *(builder.ptrtoint(x, _INT) for x in call)
+        leading = types.void(types.CPointer(types.int64), types.int64, types.int64)
+        context.compile_internal(builder, _lead, leading, addresses)
+    return builder.atomic_rmw("add", chunk, _INT(1), "seq_cst")
 
 
 @inlined
-def claim(work: Work) -> int:
-    """Return the number of a chunk that no other thread has. Stop when it is past the last one."""
-    chunk: int = _atomic_add(pointer(work[0]), 1)
-    if chunk == 0:  # the caller has let go of the GIL by now, so the helpers get it without sleeping
-        _atomic_add(pointer(work[1]) + _CALLS, 1)
-    return chunk
+def _join(board: Any, call: int) -> None:
+    _atomic_add(board + _BUSY, 1)
+    if _poll(board + _CALLS) == call and _enter(board[_ENTRY], board[_ARGUMENTS]):
+        _atomic_add(board + _FAILURES, 1)
+    _atomic_add(board + _BUSY, -1)
 
 
-@compiled
-def _await_call(board: Indices, seen: int) -> int:
-    """Be idle until there is a call after number `seen`. Return its number, or `seen` if none came."""
-    _atomic_add(pointer(board) + _BUSY, -1)
-    for _ in range(_SPINS):
-        call: int = _poll(pointer(board) + _CALLS)
-        if call != seen:
-            break
-    _atomic_add(pointer(board) + _BUSY, 1)
-    return call
-
-
-@compiled
-def _await_helpers(board: Indices) -> bool:
-    for _ in range(_SPINS):  # noqa: SIM110
-        if _poll(pointer(board) + _BUSY) == 0:
-            return True
-    return False
-
-
-@compiled
-def _count_busy(board: Indices, change: int) -> None:
-    _atomic_add(pointer(board) + _BUSY, change)
+@uncounted
+def _serve(array: Indices) -> None:
+    """Join each call that opens, until none has for a while."""
+    board, seen, spins = pointer(array), 0, 0
+    while spins < _SPINS and not _poll(board + _CLOSED):
+        call, spins = _poll(board + _CALLS), spins + 1
+        if call != seen and call & 1:
+            _join(board, call)
+            seen, spins = call, 0
+        else:
+            _pause(spins)
 
 
 class Team:
@@ -78,55 +124,43 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._board, self._private_board = np.zeros((2, 32), np.int64)
-        self._call: tuple[Callable[..., None], tuple[Any, ...]] | None = None
-        self._helpers: list[threading.Thread] = []
-        self._awake = threading.Event()
-        self._closed = False
+        self._board = np.zeros(32, np.int64)
+        self._address = self._board.ctypes.data
+        self._helpers: list[tuple[threading.Thread, threading.Event]] = []
+        self._asleep: list[threading.Event] = []
 
     def run(self, cycles: float, function: Callable[..., None], *args: Any) -> None:
         """Call `function(work, *args)` on every thread, or on this one if it costs few `cycles` in all."""
-        if self.size == 1 or cycles < _WORTH_SHARING * (1 if self._helpers else 20):
-            function((np.zeros(1, np.int64), self._private_board), *args)
-            return
-        args = ((np.zeros(1, np.int64), self._board), *args)
-        self._call = function, args
-        while len(self._helpers) < self.size - 1:
-            helper = threading.Thread(target=self._help, name="kubesvm", daemon=True)
+        work = np.zeros(2, np.int64)
+        if self.size > 1 and cycles >= (_WORTH_SHARING if self._helpers else _WORTH_STARTING):
+            if not self._helpers:
+                self._start()
+            while self._asleep:
+                self._asleep.pop().set()
+            work[1] = self._address
+        function(work, *args)
+        if self._board[_FAILURES]:
+            self._board[_FAILURES] = 0
+            raise MemoryError  # nothing else is raised in a shared function
+
+    def _start(self) -> None:
+        for _ in range(self.size - 1):
+            alarm = threading.Event()
+            helper = threading.Thread(target=self._help, args=(alarm,), name="kubesvm", daemon=True)
             helper.start()
-            self._helpers.append(helper)
-        if not self._awake.is_set():
-            self._awake.set()
-        function(*args)
-        while not _await_helpers(self._board):
-            time.sleep(0)
-        self._call = None
+            self._helpers.append((helper, alarm))
 
-    def _help(self) -> None:
-        seen = -1
-        _count_busy(self._board, 1)
-        while not self._closed:
-            call, seen = seen, _await_call(self._board, seen)
-            if seen == call:
-                self._sleep()
-            else:
-                self._join_call()
-
-    def _join_call(self) -> None:
-        if call := self._call:
-            call[0](*call[1])
-
-    def _sleep(self) -> None:
-        _count_busy(self._board, -1)
-        self._awake.clear()
-        if not self._closed and self._call is None:
-            self._awake.wait()
-        _count_busy(self._board, 1)
+    def _help(self, alarm: threading.Event) -> None:
+        while not self._board[_CLOSED]:
+            _serve(self._board)
+            alarm.clear()
+            if not self._board[_CLOSED]:
+                self._asleep.append(alarm)
+                alarm.wait()
 
     def close(self) -> None:
-        self._closed = True
-        self._board[_CALLS] += 1
-        for helper in self._helpers:
-            while helper.is_alive():
-                self._awake.set()  # again if need be, since a helper on its way to sleep clears it
-                helper.join(0.01)
+        self._board[_CLOSED] = 1
+        for _, alarm in self._helpers:
+            alarm.set()
+        for helper, _ in self._helpers:
+            helper.join()
