@@ -9,8 +9,14 @@ from kubesvm.model.dual import Dual
 from kubesvm.model.kernel import Kernel
 from tests.solver.reference import blobs, words
 
-LAYOUTS = ["float64", "float32", "fortran", "full-csr", "one-hot", "one-hot-dense", "words"]
+LAYOUTS = ["float64", "float32", "fortran", "full-csr", "one-hot", "one-hot-dense", "words", "pixels"]
 CONVEX = ["linear", "polynomial", "rbf"]
+
+
+def pixels(rows, features, seed=0):
+    """256 shades from 0 to 1."""
+    X, y = blobs(rows, features, seed)
+    return np.rint(np.clip(80 * X + 100, 0, 255)) / 255, y
 
 
 def problem(layout, kind, rows, seed):
@@ -19,6 +25,8 @@ def problem(layout, kind, rows, seed):
     features = int(rng.choice([1, 3, 17, 150]))
     if layout == "words":
         (X, y), scale = words(rows, 5000, seed), 1.0
+    elif layout == "pixels":
+        (X, y), scale = pixels(rows, 12 + features, seed), 4 / (12 + features)
     elif layout.startswith("one-hot"):
         picks = (8 * rng.random((rows, 4)) ** 4).astype(int)
         X, scale = np.eye(8)[picks].reshape(rows, -1), 0.25

@@ -98,7 +98,7 @@ _ON_A_TARGET = """
 from kubesvm.backends.cpu.simd import REGISTER
 from tests.solver.problems import problem
 from tests.solver.reference import assert_optimal, train
-for layout in "float64", "words", "one-hot":
+for layout in "float64", "words", "one-hot", "pixels":
     X, y, C, kernel = problem(layout, "rbf", 700, 2)
     assert_optimal(train(X, y, C, kernel, algorithm="pgpdt", working_set=100), X, y, C, kernel)
 print(REGISTER)

@@ -55,9 +55,12 @@ class Keeper:
         """
         merged, comm = self._merged, self._comm
         table = np.array([self._rows, *map(merged.split, facts[:-1]), facts[-1][merged.into]])
-        route = Route.to_all(comm, table.shape[1])
-        table = (route if everywhere else Route.to_one(comm, route.received)).carry(table.T).T
-        table = np.ascontiguousarray(table[:, np.argsort(table[0], kind="stable")])
+        if comm.size > 1:
+            route = Route.to_all(comm, table.shape[1])
+            table = (route if everywhere else Route.to_one(comm, route.received)).carry(table.T).T
+        if (table[0, 1:] < table[0, :-1]).any():
+            table = table[:, np.argsort(table[0], kind="stable")]
+        table = np.ascontiguousarray(table)
         rows, sums = table[0].astype(np.int64), np.zeros(self._rows_in_all)
         sums[rows] = table[-1]
         return rows, table[1:-1], sums

@@ -154,8 +154,12 @@ def _sparse_keys(starts: Indices, halves: Array, values: Vector, step: int, keys
 
 def first_equal(samples: Matrix, keys: Vector) -> Indices:
     """Return each row's first equal. Its key finds it, and a comparison confirms it."""
-    _, leaders, which = np.unique(keys, return_index=True, return_inverse=True)
-    first = leaders[which]
+    first, ordered = np.arange(len(keys)), np.sort(keys)
+    if (ordered[1:] != ordered[:-1]).all():
+        return first
+    order = keys.argsort()
+    starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+    first[order] = np.minimum.reduceat(order, starts).repeat(np.diff(starts, append=len(keys)))
     claimed = np.flatnonzero(first != np.arange(len(first)))
     if len(claimed):
         mistaken = claimed[np.ravel((samples[claimed] != samples[first[claimed]]).sum(axis=1)) > 0]

@@ -10,12 +10,12 @@ from typing import Any
 from llvmlite import binding, ir
 from numba import types
 
-from kubesvm.backends.cpu.simd import FEATURES, REGISTER, X86, Vec, lanewise
+from kubesvm.backends.cpu.simd import AVX512, FEATURES, REGISTER, X86, Vec, lanewise
 
-# An image's kernels serve every CPU with AVX-512, so there the instruction is always compiled, and used if the
-# host has it.
-_VNNI = "vpdpbusd" if REGISTER == 64 else "{vex} vpdpbusd" if "+avxvnni" in FEATURES else None
-_HOST_HAS_VNNI = REGISTER < 64 or bool(binding.get_host_cpu_features().get("avx512vnni"))
+# An image's kernels serve every CPU with AVX-512, so there the instruction is always compiled, and used if
+# the host has it.
+_VNNI = "vpdpbusd" if AVX512 else "$(vex$) vpdpbusd" if "+avxvnni" in FEATURES and REGISTER == 32 else None
+_HOST_HAS_VNNI = not AVX512 or bool(binding.get_host_cpu_features().get("avx512vnni"))
 
 PER_WORD = 4 if _VNNI and _HOST_HAS_VNNI else 2 if X86 else 1
 """How many codes this CPU multiplies in the room of one float. At 1, floats are as quick."""
@@ -58,8 +58,8 @@ def _quads(builder: Any, a: Any, b: Any, sums: Any) -> Any:
     if _VNNI is None:
         return sums
     binding.initialize_native_asmparser()
-    text = _VNNI.replace("{", "$(").replace("}", "$)") + " $3, $2, $0"
-    return builder.asm(ir.FunctionType(a.type, [a.type] * 3), text, "=v,0,v,v", [sums, a, b], False)
+    signature = ir.FunctionType(a.type, [a.type] * 3)
+    return builder.asm(signature, f"{_VNNI} $3, $2, $0", "=v,0,v,v" if AVX512 else "=x,0,x,x", [sums, a, b], False)
 
 
 def _total(builder: Any, a: Any, b: Any, sums: Any) -> Any:

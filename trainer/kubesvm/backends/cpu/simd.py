@@ -32,6 +32,7 @@ def _register_bytes() -> tuple[int, int]:
 
 
 REGISTER, _REGISTERS = _register_bytes()
+AVX512 = REGISTER == 64 and "-avx512f" not in FEATURES
 STRIP = REGISTER * _REGISTERS // 8
 """Bytes in a vector of which six fill three quarters of the registers."""
 _TAG_MASKS = {32: 2**12 - 1, 64: 2**16 - 1}
