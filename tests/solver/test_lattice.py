@@ -67,7 +67,9 @@ def test_a_kernel_that_is_not_centred_needs_zero_on_the_lattice():
     assert_optimal(train(samples, y, 1, kernel, working_set=200), samples, y, 1, kernel)
 
 
-@pytest.mark.parametrize("samples", [X, changed(0.5), X + 0.001, 2 * X], ids=["on", "one off", "off", "wider"])
+@pytest.mark.parametrize(
+    "samples", [X, changed(0.5), X + 0.001, 2 * X], ids=["on", "one off", "off", "wider"]
+)
 def test_prediction_for_samples_on_and_off_the_vectors_lattice(samples):
     kernel, weights = Kernel("rbf", 0.1), np.random.default_rng(0).normal(size=400)
     expected = weights @ gram(kernel, X[:400], samples)

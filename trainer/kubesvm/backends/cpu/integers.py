@@ -59,7 +59,9 @@ def _quads(builder: Any, a: Any, b: Any, sums: Any) -> Any:
         return sums
     binding.initialize_native_asmparser()
     signature = ir.FunctionType(a.type, [a.type] * 3)
-    return builder.asm(signature, f"{_VNNI} $3, $2, $0", "=v,0,v,v" if AVX512 else "=x,0,x,x", [sums, a, b], False)
+    return builder.asm(
+        signature, f"{_VNNI} $3, $2, $0", "=v,0,v,v" if AVX512 else "=x,0,x,x", [sums, a, b], False
+    )
 
 
 def _total(builder: Any, a: Any, b: Any, sums: Any) -> Any:

@@ -83,7 +83,9 @@ def _dense_products(rows: Any, strip: Any, width: int, way: int, ahead: Any, out
 
 
 @inlined
-def _apply(kind: int, formula: Formula, scale: float, left: int, products: Any, rows: Any, columns: Any) -> None:
+def _apply(
+    kind: int, formula: Formula, scale: float, left: int, products: Any, rows: Any, columns: Any
+) -> None:
     """Turn a batch's products into kernel values, store those that have a slot, and add them to the sums."""
     row_terms, weights, slots = rows
     column_terms, table, stride, sums = columns
