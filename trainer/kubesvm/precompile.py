@@ -72,6 +72,7 @@ def exercise() -> dict[tuple[str, str], list[Any]]:
     steered = Settings(algorithm="pgpdt", working_set=64, threads=2, max_rounds=40)
     for samples, rows in itertools.product(layouts, (400, 900)):
         _train(samples[:rows], 2, Task(), kernel, steered)
+    _train(np.sign(dense), 2, Task(), kernel, steered)
     _train(dense, 4, Task(probability=True), kernel, Settings())
     _train(dense[:90], 3, Task(probability=True), kernel, Settings())
     wide = scipy.sparse.csr_array((sparse.data, sparse.indices, sparse.indptr), (900, 10**8))

@@ -1,4 +1,4 @@
-"""Dense samples whose values are evenly spaced, as pixels and counts are. Their products are exact in integers."""
+"""Dense values that are evenly spaced, as pixels and counts are. Their products are exact in integers."""
 
 from dataclasses import dataclass
 

@@ -63,19 +63,17 @@ def _add_squares(data: Any, rows: Indices, places: Indices, factors: Vector, par
 
 
 def _times_alone(data: Any, rows: Indices, weights: Vector) -> Any:
-    out, board = np.empty(len(rows)), np.zeros(2, np.int64)
-    products.times((board[1:], board), data, rows, weights, out)
+    out = np.empty(len(rows))
+    products.times(np.zeros(2, np.int64), data, rows, weights, out)
     return out
 
 
 def _combine_alone(data: Any, rows: Indices, factors: Vector, out: Vector) -> None:
-    board = np.zeros(2, np.int64)
-    products.combine((board[1:], board), data, rows, factors, out[None])
+    products.combine(np.zeros(2, np.int64), data, rows, factors, out[None])
 
 
 def _add_squares_alone(data: Any, rows: Indices, places: Indices, factors: Vector, parts: Array) -> None:
-    board = np.zeros(2, np.int64)
-    squares.add_squares((board[1:], board), data, rows, places, factors, parts[:1])
+    squares.add_squares(np.zeros(2, np.int64), data, rows, places, factors, parts[:1])
 
 
 overload(_times, strict=False)(lambda *_: _times_alone)

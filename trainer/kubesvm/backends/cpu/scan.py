@@ -46,7 +46,7 @@ class CpuGradient:
 def scan(
     work: Work, sums: Vector, column: Indices, linear: Vector, freedom: Array, scores: Vector, found: Indices
 ) -> None:
-    """Fill `scores` and `found`, both [part][queue][place]. A part's variables are dealt out among the places.
+    """Fill `scores` and `found`, both [part][queue][place]. A part's variables are dealt among the places.
 
     Each place keeps its best, which takes no branch. Bit k of `freedom` puts a variable in queue k. An even
     queue ranks by −gradient, and an odd one by gradient. Places that stay empty have a score of −∞.

@@ -16,7 +16,6 @@ from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-
 _TRIPLE, _CPU, _FEATURES = cpu_target.target_context.codegen().magic_tuple()
 X86, FEATURES = _TRIPLE.startswith("x86"), _FEATURES.split(",")
 """Of numba's target, which need not be this host."""
