@@ -33,7 +33,7 @@ class Dense:
     listed = False
 
     @classmethod
-    def of(cls, matrix: Array, centre: Vector, lattice: Lattice | None) -> "Dense":
+    def of(cls, matrix: Array, centre: Vector, lattice: Lattice | None = None) -> "Dense":
         """The samples need not lie on the `lattice`."""
         view = read_only(
             np.require(matrix, np.float32 if matrix.dtype == np.float32 else np.float64, ["C", "A", "E"])
