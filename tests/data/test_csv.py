@@ -17,6 +17,7 @@ from kubesvm.data import delimited, frame, vocabulary
 from kubesvm.data.labels import label_of, label_text
 from kubesvm.data.records import COMMA, POINT, TEXT, find_records
 from kubesvm.data.schema import Column, Schema
+from kubesvm.data.spans import coded
 from kubesvm.errors import InputError
 from tests.data.reading import dense, read, written
 
@@ -131,19 +132,37 @@ def test_threads_keep_the_order_of_rows_and_faults(tmp_path, monkeypatch, thread
         )
 
 
-def test_numbers_are_read_as_python_reads_them():
+@pytest.mark.parametrize("longest", [3, 8, 12, 25])
+def test_cells_are_read_as_python_reads_them_or_left_as_text(longest):
     rng = random.Random(0)
 
     def digits():
-        return "".join(rng.choices("00123456789", k=rng.randrange(26)))
+        return "".join(rng.choices("00123456789", k=rng.randint(0, longest)))
 
+    def number(cell):
+        try:
+            return float(cell)
+        except ValueError:
+            return None
+
+    marks, ends = [*"......:/é", "", "", ".."], [*[""] * 12, "e-12", "E+7", "x", "."]
     cells = [
-        f"{rng.choice('+-0')}{digits()}.{digits()}0{rng.choice(['', 'e-12', 'E+7'])}" for _ in range(5000)
+        "".join([rng.choice("+--00"), digits(), rng.choice(marks), digits(), rng.choice(ends)])
+        for _ in range(20_000)
     ]
     records = find_records(f"{','.join(cells)}\n".encode(), ",", width=len(cells))
-    sure = records.kinds != TEXT
-    assert sure.mean() > 0.9
-    assert_array_equal(records.values[sure], np.array(list(map(float, cells)))[sure])
+    expected, sure = np.array(list(map(number, cells)), float), records.kinds != TEXT
+    assert sure.sum() > 0.95 * np.isfinite(expected).sum()
+    assert records.values[sure].tobytes() == expected[sure].tobytes()
+
+
+def test_words_that_differ_anywhere_are_told_apart():
+    words = [
+        "a" * before + "b" * (length - before) for length in range(1, 35) for before in range(length + 1)
+    ]
+    records = find_records(f"{','.join(words * 2)}\n".encode(), ",")
+    found, which = coded(records.text, records.bounds[:-1], records.bounds[1:])
+    assert (found, which.tolist()) == (words, [*range(len(words))] * 2)
 
 
 def test_gaps_truths_and_decimal_commas_need_no_text():

@@ -30,6 +30,7 @@ from kubesvm.data.peers import ALONE
 from kubesvm.data.printing import print_rows
 from kubesvm.data.records import find_records
 from kubesvm.data.schema import Column, Schema
+from kubesvm.data.spans import coded
 from kubesvm.data.svmlight import read_svmlight
 from kubesvm.jit import COMPILED
 from kubesvm.learners.calibration import probabilities
@@ -60,7 +61,8 @@ def exercise() -> dict[tuple[str, str], list[Any]]:
         fingerprint(Part(each, np.arange(1), 1, Schema()), ALONE)
     for dtype, count in itertools.product((np.float32, np.float64), (1, 2**21)):
         variance_of(np.zeros(count, dtype), count)
-    find_records(b"1,2\n", ",").rows()
+    records = find_records(b"1,2\n", ",")
+    coded(records.text, records.bounds[:-1], records.bounds[1:])
     expand(np.zeros((1, 1)), (Column("a", ("b",)),))
     print_rows(np.ones((1, 1)), 6)
     rng, comm, kernel = np.random.default_rng(0), Communicator(), Kernel("rbf", 0.005)

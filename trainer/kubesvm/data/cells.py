@@ -108,12 +108,16 @@ def _untidy_numbers(frame: Frame, name: str, cells: Any, advice: str) -> Vector:
 
 def words(frame: Frame, name: str) -> tuple[list[str], Indices]:
     """Return some words, with no blanks around them, and which one each cell is. They may repeat."""
+    found, which = frame.words(name) if frame.words else _coded(frame, name)
+    return [normalize("NFC", word or "").strip() for word in found], which
+
+
+def _coded(frame: Frame, name: str) -> tuple[list[str], Indices]:
     try:
         coded = as_arrow(frame[name]).cast(pa.string()).dictionary_encode(null_encoding="encode")
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
         raise _unusable(frame, name) from None
-    found = [normalize("NFC", word or "").strip() for word in coded.dictionary.to_pylist()]
-    return found, values_of(coded.indices, np.int32).astype(np.int64)
+    return coded.dictionary.to_pylist(), values_of(coded.indices, np.int32).astype(np.int64)
 
 
 def shown(frame: Frame, name: str, row: int) -> str:

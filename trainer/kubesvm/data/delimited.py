@@ -1,13 +1,15 @@
 """CSV and TSV. A cell keeps its text, and what a column holds is settled later."""
 
 import codecs
-from collections.abc import Callable, Generator, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from kubesvm.arrays import Indices
 from kubesvm.data import frame, svmlight
 from kubesvm.data.ahead import in_threads
 from kubesvm.data.buffers import of_text
@@ -15,6 +17,7 @@ from kubesvm.data.formats import is_libsvm
 from kubesvm.data.frame import Frame, Marks, Numbers, OnDemand
 from kubesvm.data.header import Header, read_header
 from kubesvm.data.records import POINT, TEXT, Records, find_records, lines_end
+from kubesvm.data.spans import coded, gathered
 from kubesvm.data.storage import open_layers, stored_size
 from kubesvm.data.svmlight import LineFault
 from kubesvm.data.uri import redacted
@@ -41,11 +44,10 @@ def read_delimited(location: str, tabs: bool, names: set[str], threads: int) -> 
             marks, pieces = Marks(comma_likely=header.delimiter == ";"), cutter.pieces(header)
             with closing(in_threads(lambda scan: scan(), pieces, threads)) as scanned:
                 for records in scanned:
-                    if rows := len(lines := line + records.lines):
-                        columns, numbers = _columns(records, header, file)
+                    if rows := len(records.lines):
                         expected = round(rows / progress) if progress else None
-                        yield Frame(
-                            file, columns, lines, "line", header.named, expected, marks, numbers=numbers
+                        yield replace(
+                            _frame(records, header, file, line), expected_rows=expected, marks=marks
                         )
                     line, progress = line + records.used_lines, None
         except LineFault as fault:
@@ -101,7 +103,7 @@ def _checked(text: bytes) -> bytes:
     return text
 
 
-def _columns(records: Records, header: Header, file: str) -> tuple[Mapping[str, Any], Numbers]:
+def _frame(records: Records, header: Header, file: str, line: int) -> Frame:
     width, fields = len(header.names), records.fields
     for row in np.flatnonzero(fields != width)[:1]:
         raise LineFault(
@@ -112,7 +114,10 @@ def _columns(records: Records, header: Header, file: str) -> tuple[Mapping[str, 
     bounds = records.bounds.reshape(-1, width + 1).T
 
     def text(at: int) -> Any:
-        return of_text(*records.cells(bounds[at], bounds[at + 1]))
+        return of_text(*gathered(records.text, bounds[at], bounds[at + 1]))
+
+    def words(name: str) -> tuple[list[str], Indices]:
+        return coded(records.text, bounds[places[name]], bounds[places[name] + 1])
 
     for at, name in enumerate(header.names):
         if at and not name and text(at).buffers()[2].size:  # the first is the index that pandas and R write
@@ -120,4 +125,5 @@ def _columns(records: Records, header: Header, file: str) -> tuple[Mapping[str, 
     places, kinds = {name: at for at, name in enumerate(header.names) if name}, records.kinds.tolist()
     plain = {name: at for name, at in places.items() if kinds[at] < TEXT}
     marks = {name: "." if kinds[at] == POINT else "," for name, at in plain.items() if kinds[at]}
-    return OnDemand(places, text), Numbers(records.values.reshape(-1, width), plain, marks)
+    columns, numbers = OnDemand(places, text), Numbers(records.values.reshape(-1, width), plain, marks)
+    return Frame(file, columns, line + records.lines, "line", header.named, numbers=numbers, words=words)

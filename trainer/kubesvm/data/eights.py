@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numba.extending import intrinsic
@@ -32,7 +33,21 @@ def _storing(_: Any, text: Any, at: Any, eight: Any) -> Any:
     return types.void(text, types.int64, types.int64), store
 
 
-_load, store_eight = map(intrinsic, (_loading, _storing))
+def _matching(_: Any, text: Any, at: Any, byte: Any) -> Any:
+    def match(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(8), 64)
+        place = builder.bitcast(_place(context, builder, signature, args), vector.as_pointer())
+        one = builder.insert_element(vector(None), builder.trunc(args[2], vector.element), ir.IntType(32)(0))
+        each = builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), 64)(None))
+        return builder.bitcast(
+            builder.icmp_unsigned("==", builder.load(place, align=1), each), ir.IntType(64)
+        )
+
+    return types.int64(text, types.int64, types.int64), match
+
+
+load_eight, store_eight, matches = map(intrinsic, (_loading, _storing, _matching))
+"""`matches` gives a bit for each of 64 bytes, which is set if it equals a byte."""
 
 
 @inlined
@@ -46,7 +61,7 @@ def eight_at(text: Array, at: int) -> int:
     """Bytes beyond the end are zero."""
     eight = 0
     if at + 8 <= len(text):
-        eight = _load(text, at)
+        eight = load_eight(text, at)
     else:
         for place in range(len(text) - 1, at - 1, -1):
             eight = eight << 8 | byte_at(text, place)
@@ -68,7 +83,6 @@ def zeros_after(marks: int) -> int:
 
 
 @inlined
-def marked(eight: int, byte: int) -> int:
-    """Return marks whose first byte that is not zero is the first that equals `byte`."""
-    rest = eight ^ EACH * byte
-    return (rest - EACH) & ~rest & EACH << 7
+def first_bytes(eight: int, count: int) -> int:
+    """Clear all but so many, from 0 to 8."""
+    return eight & ~(-1 << 4 * count << 4 * count)  # a single shift cannot be by 64

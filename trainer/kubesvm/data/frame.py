@@ -7,7 +7,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from kubesvm.arrays import Array
+from kubesvm.arrays import Array, Indices
 from kubesvm.errors import InputError
 
 FRAME_BYTES = 2**23
@@ -89,6 +89,8 @@ class Frame:
     label_last: bool = False
     """Whether the format has the label in the last column, by custom."""
     numbers: Numbers = field(default_factory=Numbers)
+    words: Callable[[str], tuple[list[str], Indices]] | None = None
+    """Where the reader has a quick way to a column's different cells, and to which one each is."""
 
     def __len__(self) -> int:
         return len(self.places)

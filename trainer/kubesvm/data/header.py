@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import islice, zip_longest
 
 from kubesvm.data.cells import NO_NUMBER, NUMBER_LIKE
 from kubesvm.data.frame import LABEL_NAMES, check_distinct, check_width, folded
@@ -33,7 +34,7 @@ def read_header(text: bytes, file: str, tabs: bool, expected: set[str]) -> Heade
         delimiter = "\t" if tabs else ","
     width = shapes[delimiter][1]
     check_width(file, width)
-    rows = [[cell.strip() for cell in row] for row in find_records(text, delimiter, _ROWS).rows()] or [[""]]
+    rows = [list(map(str.strip, row)) for row in find_records(text, delimiter, _ROWS).rows()] or [[""]]
     known = set(map(folded, expected))
     titles = next((at for at, row in enumerate(rows) if not _is_title(row, width)), 0)
     first, *rest = rows[titles:]
@@ -65,8 +66,7 @@ def _is_title(row: list[str], width: int) -> bool:
 def _is_header(first: list[str], rest: list[list[str]], known: set[str]) -> bool:
     """Weigh the cells that are like those below them against words that stand over numbers."""
     alike = unlike = 0
-    for at, cell in enumerate(first):
-        below = [row[at] for row in rest if at < len(row)]
+    for cell, *below in islice(zip_longest(first, *rest, fillvalue=""), len(first)):
         if _is_number(cell) or (cell and cell in below):
             alike += 1
         elif folded(cell) in known or folded(cell) in LABEL_NAMES:

@@ -36,27 +36,31 @@ def _halves(x: float) -> tuple[float, float]:
 @inlined
 def times_ten_to(x: float, exponent: int) -> tuple[float, float]:
     """Return x × 10^exponent as the sum of two doubles (Dekker). It is exact for exponents from 0 to 22."""
-    power: float = POWERS[REACH + exponent]
+    power: float = POWERS[np.uint64(REACH + exponent)]
     product = x * power
     a, b = _halves(x)
     c, d = _halves(power)
-    return product, ((a * c - product) + a * d + b * c) + b * d + x * _TAILS[REACH + exponent]
+    return product, ((a * c - product) + a * d + b * c) + b * d + x * _TAILS[np.uint64(REACH + exponent)]
 
 
 @inlined
 def nearest_double(digits: int, exponent: int, truncated: bool) -> float:
     """Return the double nearest to digits × 10^exponent, or NaN if that is too close to call.
 
-    Small operands are exact, so one operation rounds correctly. Otherwise the product is taken to about
-    100 bits, and is accepted when both ends of its error interval round to the same double.
+    Small operands are exact, so one operation rounds correctly. Their limit is far from the usual 15 to 17
+    digits, so that the branch can be foreseen.
     """
-    head = float(digits)
-    if digits <= 2**53 and abs(exponent) <= 22:
+    if digits < 10**13 and abs(exponent) <= 22:
         exact: float = POWERS[np.uint64(REACH + abs(exponent))]
-        return head / exact if exponent < 0 else head * exact
-    if abs(exponent) > REACH:
-        return np.nan
-    power: float = POWERS[REACH + exponent]
+        return digits / exact if exponent < 0 else digits * exact
+    return np.nan if abs(exponent) > REACH else _nearest_product(digits, exponent, truncated)
+
+
+@inlined
+def _nearest_product(digits: int, exponent: int, truncated: bool) -> float:
+    """It is taken to about 100 bits, and is accepted if both ends of its error interval round alike."""
+    head = float(digits)
+    power: float = POWERS[np.uint64(REACH + exponent)]
     product, rest = times_ten_to(head, exponent)
     rest += (digits - int(head)) * power
     doubt = product * 2.0**-95
@@ -66,25 +70,68 @@ def nearest_double(digits: int, exponent: int, truncated: bool) -> float:
 
 
 @inlined
-def _leading_digits(eight: int) -> tuple[int, int]:
-    """Return the value of the digits that these bytes start with, and their number."""
-    eight ^= EACH * _ZERO
-    count = zeros_before(((eight + EACH * 0x76) | eight) & EACH << 7)
-    half = 32 - 4 * count  # a single shift cannot be by 64
-    eight = eight << half << half
+def _not_digits(eight: int) -> int:
+    """Return the top bit of each byte that is above 9. Those after the first may be wrong."""
+    return ((eight + EACH * 0x76) | eight) & EACH << 7
+
+
+@inlined
+def _value(eight: int) -> int:
+    """Return the number whose digits are these bytes."""
     eight = (eight * 10 + (eight >> 8)) & 0x00FF00FF00FF00FF
     eight = (eight * 100 + (eight >> 16)) & 0x0000FFFF0000FFFF
-    return (eight * 10_000 + (eight >> 32)) & 0xFFFFFFFF, count
+    return (eight * 10_000 + (eight >> 32)) & 0xFFFFFFFF
+
+
+@inlined
+def _aligned(eight: int, count: int) -> int:
+    """Return the first so many bytes as digits, with zeros before them."""
+    half = 32 - 4 * count  # a single shift cannot be by 64
+    return (eight ^ EACH * _ZERO) << half << half
+
+
+@inlined
+def _around_mark(eight: int, count: int) -> tuple[int, int, int]:
+    """Return so many bytes' digits, how many follow a mark, and that: 0 if none, and −1 if no number."""
+    eight = _aligned(eight, count)
+    one = (_not_digits(eight) >> 7) & EACH  # 1 in the mark's byte
+    some = 1 if one else 0
+    before = one - some
+    mark = ((eight ^ EACH * _ZERO) & one * 0xFF) * EACH >> 56 & 0xFF
+    decimals = 7 - ((before & EACH) * EACH >> 56) if one else 0
+    digits = _value((eight & before) << 8 | eight & ~(before << 8 | 0xFF * some))
+    return digits, decimals & 7, -1 if (one & one - 1 != 0) | (count == some) else mark
+
+
+@inlined
+def short_number(first: int, length: int) -> tuple[float, int]:
+    """Read digits and a mark that fill up to 8 bytes, with no branch. The mark is `_around_mark`'s."""
+    digits, decimals, mark = _around_mark(first, min(length, 8))
+    return np.int32(digits) / POWERS[np.uint64(REACH + decimals)], mark if length <= 8 else -1
+
+
+@inlined
+def long_number(first: int, second: int, third: int, length: int) -> tuple[float, int]:
+    """As `short_number`, for up to 24 bytes, of which the first 8 hold any mark."""
+    digits, decimals, mark = _around_mark(first, min(length, 8))
+    more = min(max(length - 8, 0), 16)
+    last = max(more - 8, 0)
+    second, third = _aligned(second, more - last), _aligned(third, last)
+    sound = (_not_digits(second) | _not_digits(third) == 0) & (digits < TENS[np.uint64(18 - more)])
+    digits = digits * TENS[np.uint64(more)] + _value(second) * TENS[np.uint64(last)] + _value(third)
+    value = _nearest_product(digits if sound else 0, -decimals - more if mark else 0, False)
+    return value, mark if sound & (length <= 24) & (value == value) else -1
 
 
 @inlined
 def digits_at(text: Array, at: int, value: int) -> tuple[int, int, int]:
     """Append the digits here to `value`, up to 18 in all. Return it, their end, and how many are left out."""
     while True:
-        more, count = _leading_digits(eight_at(text, at))
+        eight = eight_at(text, at)
+        count = zeros_before(_not_digits(eight ^ EACH * _ZERO))
         if value >= TENS[np.uint64(18 - count)]:
             break
-        value, at = value * TENS[np.uint64(count)] + more, at + count
+        value, at = value * TENS[np.uint64(count)] + _value(_aligned(eight, count)), at + count
         if count < 8:
             return value, at, 0
     dropped = 0

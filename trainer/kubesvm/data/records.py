@@ -1,22 +1,24 @@
 """The compiled pass over delimited text. It finds the rows and their cells, and reads those of numbers."""
 
-# ruff: noqa: SIM109 (numba compiles `in` to a loop)
-
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.data.cells import MISSING
-from kubesvm.data.eights import byte_at, eight_at, marked, store_eight, zeros_before
+from kubesvm.data.eights import byte_at, eight_at, first_bytes
 from kubesvm.data.labels import TRUTHS
 from kubesvm.data.numerals import number_at
+from kubesvm.data.spans import QUOTE, past_spaces, words_of
+from kubesvm.data.stops import find_stops, read_cells
 from kubesvm.jit import inlined, uncounted
 
 POINT, COMMA, TEXT = 1, 2, 3
 """What a column has shown: decimal points, decimal commas, or what must be judged by its text."""
 
-_NEWLINE, _RETURN, _SPACE, _QUOTE, _COMMA, _POINT = b'\n\r ",.'
+_NEWLINE, _RETURN, _COMMA, _POINT = b"\n\r,."
+_GLANCE = 2**16  # beyond so many bytes, a few rows are first looked for at the start
 _KNOWN = dict.fromkeys(sorted(MISSING), np.nan) | {
     spelt(word): value for word, value in TRUTHS.items() for spelt in (str.lower, str.title, str.upper)
 }
@@ -41,20 +43,12 @@ class Records:
     used_bytes: int
     used_lines: int
 
-    def cells(self, starts: Array, nexts: Array) -> tuple[Array, Array]:
-        """Return the text of the cells between these bounds, without quotes, and its offsets."""
-        starts, nexts = np.array(starts), np.array(nexts)
-        out, offsets = np.empty(nexts.sum() - starts.sum() + 8, np.uint8), np.zeros(len(starts) + 1, np.int32)
-        _gather(self.text, starts, nexts, out, offsets)
-        return out[: offsets[-1]], offsets
-
     def rows(self) -> list[list[str]]:
         """Return the cells of text that holds no NUL."""
-        rows = []
-        for bounds in np.split(self.bounds, np.cumsum(self.fields + 1))[:-1]:
-            text, offsets = self.cells(bounds[:-1], bounds[1:])
-            rows.append(np.insert(text, offsets[1:-1], 0).tobytes().decode().split("\0"))
-        return rows
+        ends = np.cumsum(self.fields)
+        places = np.arange(len(self.values)) + np.repeat(np.arange(len(ends)), self.fields)
+        words = words_of(self.text, self.bounds[places], self.bounds[places + 1])
+        return [words[start:stop] for start, stop in pairwise([0, *ends.tolist()])]
 
 
 def lines_end(text: bytes) -> int:
@@ -65,76 +59,50 @@ def lines_end(text: bytes) -> int:
 
 def find_records(text: bytes, delimiter: str, most: int | None = None, width: int = 0) -> Records:
     """Return the rows of `text` that end in it, or the first `most`. So many columns are read as numbers."""
+    if most and len(text) > _GLANCE:
+        early = find_records(text[: len(text) // 8], delimiter, most, width)
+        if len(early.lines) == most:
+            return early
     whole = np.frombuffer(text, np.uint8, lines_end(text))
     kinds = np.append(np.zeros(width, np.uint8), np.uint8(TEXT))
-    delimiters, endings = _count(whole, ord(delimiter))
+    stops, endings = find_stops(whole, ord(delimiter))
+    values, marks = read_cells(whole, stops)
     facts = np.empty((min(most or endings, endings), 2), np.int64)
-    bounds, values = np.empty(delimiters + 2 * len(facts), np.int32), np.empty(delimiters + len(facts))
-    rows, cells, *used = _scan(whole, ord(delimiter), kinds, facts, bounds, values)
+    bounds = np.empty(len(stops) + len(facts), np.int32)
+    rows, cells, *used = _scan(whole, ord(delimiter), stops, marks, kinds, facts, bounds, values)
     lines, fields = facts[:rows].T
     return Records(whole, lines, fields, bounds[: cells + rows], values[:cells], kinds[:-1], *used)
 
 
-@uncounted
-def _count(text: Array, delimiter: int) -> tuple[int, int]:
-    delimiters = endings = 0
-    for block in range(len(text) // 128 + 1):
-        some = others = np.uint8(0)  # narrow sums fill a vector
-        for at in range(128 * block, min(128 * block + 128, len(text))):
-            byte = text[np.uint64(at)]
-            some = np.uint8(some + (byte == np.uint8(delimiter)))
-            others = np.uint8(others + ((byte == _NEWLINE) | (byte == _RETURN)))
-        delimiters, endings = delimiters + int(some), endings + int(others)
-    return delimiters, endings
+@inlined
+def _plain(text: Array, at: int, stop: int, other_mark: int) -> tuple[float, int]:
+    """Return the number that fills a cell, and its decimal mark or 0, or −1 if there is no such number."""
+    at = past_spaces(text, at)
+    quoted = byte_at(text, at) == QUOTE
+    value, at, mark = number_at(text, at + 1 if quoted else at, other_mark)
+    if at < 0 or np.isnan(value) or (quoted and byte_at(text, at) != QUOTE):
+        return value, -1
+    return value, mark if past_spaces(text, at + quoted) == stop else -1
 
 
 @inlined
-def _ends_cell(byte: int, delimiter: int) -> bool:
-    return byte == delimiter or byte == _NEWLINE or byte == _RETURN
-
-
-@inlined
-def _past_spaces(text: Array, at: int) -> int:
-    while byte_at(text, at) == _SPACE:
-        at += 1
-    return at
-
-
-@inlined
-def _plain(text: Array, at: int, delimiter: int) -> tuple[float, int, int]:
-    """Return the number that fills a cell, the cell's end or −1 if there is no such number, and its kind."""
-    quoted = byte_at(text, at) == _QUOTE
-    value, at, mark = number_at(text, at + 1 if quoted else at, _POINT if delimiter == _COMMA else _COMMA)
-    if at < 0 or np.isnan(value) or (quoted and byte_at(text, at) != _QUOTE):
-        return value, -1, 0
-    at = _past_spaces(text, at + quoted)
-    kind = POINT * (mark == _POINT) + COMMA * (mark == _COMMA)
-    return value, at if _ends_cell(byte_at(text, at), delimiter) else -1, kind
-
-
-@inlined
-def _pass_cell(text: Array, at: int, delimiter: int) -> tuple[int, int, bool]:
-    """Return a cell's end, or −1 if its quote is open; the newlines in it; and whether it holds anything."""
+def _pass_quotes(text: Array, at: int) -> tuple[int, int, bool]:
+    """Return their end, or −1 if they are open; the newlines in them; and whether they hold anything."""
     lines, filled = 0, False
-    while byte_at(text, at) == _QUOTE:  # a doubled quote closes the cell and opens it
+    while byte_at(text, at) == QUOTE:  # a doubled quote closes the cell and opens it
         at += 1
-        while at < len(text) and byte_at(text, at) != _QUOTE:
+        while at < len(text) and byte_at(text, at) != QUOTE:
             lines, filled, at = lines + (byte_at(text, at) == _NEWLINE), True, at + 1
         if at == len(text):
             return -1, 0, False
         at += 1
-    first, count = at, 8
-    while count == 8:
-        eight = eight_at(text, at)
-        count = zeros_before(marked(eight, delimiter) | marked(eight, _NEWLINE) | marked(eight, _RETURN))
-        at += count
-    return at, lines, filled or at > first
+    return at, lines, filled
 
 
 @inlined
 def _known(text: Array, start: int, stop: int) -> int:
     """Return the place of a cell's meaning among `_MEANINGS`, or 0 if it has none."""
-    word, place = eight_at(text, start) & (1 << 8 * min(stop - start, 7)) - 1, 0
+    word, place = first_bytes(eight_at(text, start), min(stop - start, 8)), 0
     for at in range(len(_WORDS)):
         place += (at + 1) * (word == _WORDS[at])
     return place
@@ -142,56 +110,50 @@ def _known(text: Array, start: int, stop: int) -> int:
 
 @uncounted
 def _scan(
-    text: Array, delimiter: int, kinds: Array, facts: Array, bounds: Array, values: Vector
+    text: Array,
+    delimiter: int,
+    stops: Array,
+    marks: Array,
+    kinds: Array,
+    facts: Array,
+    bounds: Array,
+    values: Vector,
 ) -> tuple[int, int, int, int]:
-    """`text` ends in a line ending. Return the numbers of rows, cells, bytes and lines that were used."""
-    at = rows = cells = lines = 0
+    """Return the numbers of rows, cells, bytes and lines that were used. `text` ends in a line ending.
+
+    `values` and `marks` come with an entry for each of `stops`, and `values` leaves with one for each cell.
+    """
+    at = passed = rows = cells = lines = 0
+    other_mark = _POINT if delimiter == _COMMA else _COMMA
     while rows < len(facts) and at < len(text):
         row_start, cell, inner, filled, byte = at, cells, 0, False, delimiter
         while byte == delimiter:
-            column = np.uint64(min(cell - cells, len(kinds) - 1))
+            column, stop = np.uint64(min(cell - cells, len(kinds) - 1)), stops[np.uint64(passed)]
             bounds[np.uint64(cell + rows)] = at
-            start, at, value, kind = _past_spaces(text, at), -1, np.nan, 0
-            if kinds[column] < TEXT:
-                value, at, kind = _plain(text, start, delimiter)
-            if at >= 0:
-                filled = True
+            value, mark = values[np.uint64(passed)], marks[np.uint64(passed)]
+            if not ((mark == 0) | (mark == _POINT) | (mark == other_mark)):
+                value, mark = _plain(text, at, stop, other_mark) if kinds[column] < TEXT else (np.nan, -1)
+            if mark >= 0:
+                kind, filled = POINT * (mark == _POINT) + COMMA * (mark == _COMMA), True
             else:
-                at, more, holds = _pass_cell(text, start, delimiter)
+                start = past_spaces(text, at)
+                at, more, holds = _pass_quotes(text, start)
                 if at < 0:
                     return rows, cells, row_start, lines
-                known = _known(text, start, at) if kinds[column] < TEXT else 0
-                value, kind, inner, filled = (
-                    _MEANINGS[known],
-                    0 if known else TEXT,
-                    inner + more,
-                    filled | holds,
-                )
+                while stop < at:
+                    passed += 1
+                    stop = stops[passed]
+                known = _known(text, start, stop) if kinds[column] < TEXT else 0
+                value, kind = _MEANINGS[known], 0 if known else TEXT
+                inner, filled = inner + more, filled | holds | (stop > at)
             if kind & ~kinds[column]:
                 kinds[column] |= kind
-            values[np.uint64(cell)], byte = value, byte_at(text, at)
-            cell, at = cell + 1, at + 1
+            values[np.uint64(cell)], byte = value, byte_at(text, stop)
+            cell, passed, at = cell + 1, passed + 1, stop + 1
         if filled:
             bounds[cell + rows], facts[rows, 0], facts[rows, 1] = at, lines, cell - cells
             rows, cells = rows + 1, cell
-        at += byte == _RETURN and at < len(text) and byte_at(text, at) == _NEWLINE
+        if byte == _RETURN and at < len(text) and byte_at(text, at) == _NEWLINE:
+            at, passed = at + 1, passed + 1
         lines += inner + 1
     return rows, cells, at, lines
-
-
-@uncounted
-def _gather(text: Array, starts: Array, nexts: Array, out: Array, offsets: Array) -> None:
-    size = 0
-    for cell in range(len(starts)):
-        at, stop = _past_spaces(text, np.int64(starts[cell])), nexts[cell] - 1  # type: ignore[arg-type]
-        while byte_at(text, at) == _QUOTE:
-            at += 1
-            while byte_at(text, at) != _QUOTE:
-                out[size], size, at = text[at], size + 1, at + 1
-            at += 1
-            out[size] = _QUOTE
-            size += byte_at(text, at) == _QUOTE
-        for step in range(0, stop - at, 8):
-            store_eight(out, size + step, eight_at(text, at + step))
-        size += stop - at
-        offsets[cell + 1] = size
