@@ -74,7 +74,7 @@ class Design:
         cycles = len(rows) * self.row_cycles
         parts = np.zeros((self._parts(cycles, self.width), self.width + 8))  # no two share a cache line
         self._team.run(cycles, products.combine, self.data, rows, factors, parts)
-        total: Vector = parts.sum(axis=0)[: self.width]
+        total: Vector = (parts.sum(axis=0) if len(parts) > 1 else parts[0])[: self.width]
         return total
 
     def square_room(self, groups: int) -> Array:

@@ -9,6 +9,7 @@ from kubesvm.solver.linear.form import Form, Point
 
 _MOST_PASSES, _MOST_CYCLES = 10, 1e9  # of a round, between two passes over all variables
 _SCATTER = 0x2545F4914F6CDD1D
+_VISIT_CYCLES = 50  # beside its two products
 _WEIGHT_CYCLES = 4  # what a push spends on each weight
 
 
@@ -23,11 +24,12 @@ def coordinate_rounds(form: Form, point: Point, seed: int, cycles: float) -> Ite
         state[1, dual.group_count :] = np.nan
     weights, live = np.array([point.weights] * 2), np.arange(count)
     point.beta, point.weights = table[:, BETA], weights[0]
-    left, push = cycles / (2 * design.row_cycles), 2 * _WEIGHT_CYCLES * design.width / design.row_cycles
-    most = min(_MOST_PASSES * count, max(count, _MOST_CYCLES / (2 * design.row_cycles)))
-    while left > 0:
-        burst, seed = min(left, form.burst_cycles / (2 * design.row_cycles)), (seed * _SCATTER + 1) % 2**63
+    visit = _VISIT_CYCLES + 2 * design.row_cycles
+    left, push = cycles / visit, 2 * _WEIGHT_CYCLES * design.width / design.row_cycles
+    most, least = min(_MOST_PASSES * count, max(count, _MOST_CYCLES / visit)), 0
+    while left > least:
+        burst, seed = min(left, form.burst_cycles / visit), (seed * _SCATTER + 1) % 2**63
         rule = np.array([point.aim, min(most, left), push, bias, burst, point.rounds_left])
         rounds, visits = design.descend(table, live, weights, state, rule, seed)
-        left -= visits
+        left, least = left - visits, count  # a round ends with a pass over all
         yield rounds, float(state[0, 1])

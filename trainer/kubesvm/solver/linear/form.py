@@ -62,17 +62,17 @@ class Form:
             [self.design.combined(self.rows[which], factors), self.by_group(factors, which)]
         )
 
-    def times(self, weights: Vector, which: Indices | slice = slice(None)) -> Vector:
-        """Return x·w + offset for some variables."""
-        values = self.design.times(self.rows[which], weights)
-        values += (
-            weights[-GROUPS] if self.dual.group_count == 1 else weights[-GROUPS:][self.dual.groups[which]]
-        )
+    def times(self, weights: Vector) -> Vector:
+        """Return each variable's x·w + offset."""
+        values = self.design.times(self.rows, weights)
+        values += weights[-GROUPS] if self.dual.group_count == 1 else weights[-GROUPS:][self.dual.groups]
         return values
 
     def point(self, beta: Vector) -> Point:
-        beta = np.clip(beta, self.lower, self.upper)
-        weights = self.combined(support := beta.nonzero()[0], beta[support])
+        beta = np.minimum(np.maximum(beta, self.lower), self.upper)
+        if not len(support := beta.nonzero()[0]):
+            return Point(beta, np.zeros(self.design.width + GROUPS))
+        weights = self.combined(support, beta[support])
         weights[-GROUPS:] *= self.bias
         return Point(beta, weights)
 
