@@ -94,7 +94,7 @@ SCENARIOS = {
     "linear kernel in shards": partial(one_function, Task(), True, kernel=LINEAR),
     **{f"search {x}": partial(searched, *x) for x in itertools.product([2, 3], [False, True])},
 }
-MANY = data(Task(), 900, classes=6, features=65)  # too wide for its pairs to be bundled
+MANY = data(Task(), 2520, classes=6, features=65)  # too wide and too many for its pairs to be bundled
 
 
 def slowed(comm, seconds):

@@ -19,7 +19,7 @@ from kubesvm.parallel.communicator import Communicator
 ALLOWED_ERROR = 3e-4
 """The most rounding error that float32 may show in decision values whose range is 1 or more."""
 BATCH_BYTES = 64 * 2**20
-_EXACT_UP_TO = 768  # samples; so few would not repay the check on float32
+_EXACT_UP_TO, _EXACT_CYCLES = 768, 4e6  # samples, or work, that would not repay the check on float32
 _TABLE_ROWS, _TABLE_VALUES = 504, 2**21
 _LARGER = 1.25  # in ‖x‖²
 _FEW = PADDING // 4  # samples, for which padded sums would be mostly waste
@@ -55,11 +55,15 @@ class Expansion:
         step = (
             padded(step) | PADDING if step > _EXACT_UP_TO else step
         )  # so a table's rows spread over the cache
+        many = (
+            count > _EXACT_UP_TO
+            and count * len(self.support) * self.support.samples.entry_cycles > _EXACT_CYCLES
+        )
         for first in range(0, count, step):
             batch = every_row(
                 self._layout.arrange(samples if count <= step else samples[first : first + step])
             )
-            yield self._values(batch, device, known if count > _EXACT_UP_TO else None)
+            yield self._values(batch, device, known if many else None)
 
     def _values(self, batch: Rows, device: Device, known: _Errors | None) -> Array:
         """Rounding is measured again only for a batch with clearly larger samples than it is `known` for."""

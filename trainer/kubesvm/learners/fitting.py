@@ -85,7 +85,8 @@ def check(task: Task, truth: Truth) -> None:
 def fit(task: Task, kernel: Kernel, truth: Truth, workshop: Workshop, vectors_wanted: bool = True) -> Fit:
     """Every rank calls this."""
     # Keys stand for other pairs where those are bundled freely, so a run goes on as it began.
-    bundled = workshop.bundled_rows(kernel) if len(truth.labels) > 2 and not workshop.resumes("fit") else 0
+    classes = len(truth.labels)
+    bundled = workshop.bundled_rows(kernel, classes) if classes > 2 and not workshop.resumes("fit") else 0
     questions = Questions(task, truth, bundled)
     questions.check(task)
     count, solves = len(questions), 1 + FOLDS * task.probability

@@ -116,7 +116,7 @@ class Predictor:
             judge = self._voting if model.forest else self._weighing
             yield judge.values(samples, threads or usable_threads(Communicator()))
             return
-        if device in ("cpu", "auto") and self._ready.suit(samples, memory):
+        if getattr(device, "name", device) != "cuda" and self._ready.suit(samples, memory):
             yield self._ready.values(samples)
             return
         expansion, width = self._expansion, max(model.vectors.shape[1], samples.shape[1])

@@ -74,7 +74,7 @@ class Questions:
     """Each function of the model is in one. The pairs of small classes are asked in bundles."""
 
     def __init__(self, task: Task, truth: Truth, bundled: int = 0) -> None:
-        """Pairs of up to `bundled` rows need no kernel matrix, so any of them can share a bundle."""
+        """Any pairs of up to `bundled` rows can share a bundle. With 0, only those of small classes do."""
         self._truth, classes, rows = truth, len(truth.labels), len(truth.targets)
         self.classes = truth.targets.astype(np.int64) if classes else np.zeros(rows, np.int64)
         self.by_pairs = classes > 2 and task.multiclass == "pairs"

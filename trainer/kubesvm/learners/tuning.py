@@ -140,7 +140,8 @@ class Search:
     def run(self, workshop: Workshop, until: float = 1.0) -> Scores:
         """Every rank calls this. The workshop's samples are unscaled."""
         cells, count, marker = self._cells, self.count, self.marker
-        self._questions = Questions(cells[0].task, self._truth, workshop.bundled_rows(cells[0].kernel))
+        bundled = workshop.bundled_rows(cells[0].kernel, len(self._truth.labels))
+        self._questions = Questions(cells[0].task, self._truth, bundled)
         results = workshop.run("tune", self._batches(workshop), cells[0].kernel, until)
         by_fold, converged = np.full((len(cells), count), np.nan), np.zeros(len(cells), bool)
         pooled = [dict[str, float]() for _ in cells]

@@ -30,6 +30,7 @@ _MOST_VARIABLES = 2**16  # that the inner solver can tell apart
 _LONE_CYCLES, _PART_CYCLES = 7e6, 3e7
 _ROW_CYCLES = 7e4  # past which even a trial costs too much
 _TRIAL_STEPS, _FEW_SHARE, _FIRST_GAP = 32, 1 / 8, 2.0
+_TABLE_MB = 48
 _LONE_ROUNDS, _ROUNDS = 4, 10
 _LEAST_WORK, _LATE_STEPS = 2e6, 100
 
@@ -45,9 +46,12 @@ def fits_bundle(variables: int, stock: Stock, kernel: Kernel) -> bool:
     return is_narrow(stock) and variables <= _MOST_VARIABLES and cheap
 
 
-def most_rows_of_part(stock: Stock) -> int:
-    """Return the size up to which problems of narrow samples gain by being bundled, or else 0."""
-    return int((_PART_CYCLES / _entry_cycles(stock)) ** 0.5) if is_narrow(stock) else 0
+def most_rows_of_pair(stock: Stock, classes: int, cache_mb: float | None) -> int:
+    """Return the size up to which pairs gain by being bundled. Wide samples must all fit one table."""
+    if is_narrow(stock):
+        return int((_PART_CYCLES / _entry_cycles(stock)) ** 0.5)
+    rows, room = len(stock.places), _TABLE_MB if cache_mb is None else min(_TABLE_MB, cache_mb)
+    return rows if 8 * rows**2 <= room * 2**20 and classes * rows < _MOST_VARIABLES else 0
 
 
 def _entry_cycles(stock: Stock) -> float:

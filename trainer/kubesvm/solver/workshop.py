@@ -20,7 +20,7 @@ from kubesvm.parallel.host import COPIES, usable_bytes, usable_threads
 from kubesvm.parallel.shard import Shard, bytes_of
 from kubesvm.solver.bench import Worker
 from kubesvm.solver.budget import Budget
-from kubesvm.solver.bundle import most_rows_of_part
+from kubesvm.solver.bundle import most_rows_of_pair
 from kubesvm.solver.checkpointing import Checkpointing, Snapshot
 from kubesvm.solver.ledger import Entry, Keeping, Kind, Stage
 from kubesvm.solver.linear.solving import by_weights
@@ -105,12 +105,12 @@ class Workshop:
         """How many batches could be under way at once."""
         return int(self._comm.total(np.array(min(self.threads, _MOST_WORKERS))))
 
-    def bundled_rows(self, kernel: Kernel) -> int:
-        """Return the rows up to which problems are bundled with no matrix, or 0. All ranks call this."""
+    def bundled_rows(self, kernel: Kernel, classes: int) -> int:
+        """Return the rows up to which any pairs of classes can share a bundle, or 0. All ranks call this."""
         settings = self.settings
         special = settings.steered or settings.algorithm in CHUNKED or by_weights(kernel, settings)
         gpus = self._comm.stack(np.array(settings.device == "cuda")).any()
-        return 0 if special or gpus else most_rows_of_part(self.stock)
+        return 0 if special or gpus else most_rows_of_pair(self.stock, classes, settings.cache_mb)
 
     def resumes(self, name: str) -> bool:
         """Whether the ledger has anything of a `run` of that name. All ranks call this."""
