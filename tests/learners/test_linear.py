@@ -169,6 +169,14 @@ def test_newton_s_systems_are_solved_at_any_width(width, density):
     assert_allclose(x, expected, atol=1e-10)
 
 
+def test_rounding_does_not_pile_up_with_raw_features_and_a_large_c():
+    rng, telemetry = np.random.default_rng(0), Telemetry()
+    X = rng.normal(size=(2000, 30))
+    y, X = X[:, :5].sum(axis=1) + 5 * rng.normal(size=2000), X * np.geomspace(0.01, 1000, 30) + 100
+    fitted = train(Task("nu-svr", c=1e4), X, y, LINEAR, telemetry=telemetry, device="cpu", time_limit=30)
+    assert (fitted.model.converged, telemetry.kernel_evaluations) == (True, 0)
+
+
 def test_what_the_weights_do_not_settle_goes_to_the_full_loop():
     (X, y), telemetry = blobs(600, 6), Telemetry()
     with patch("kubesvm.solver.linear.solving._MOST_ROUNDS", 1):

@@ -3,7 +3,7 @@
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import cached_property, partial
+from functools import cached_property
 from time import monotonic
 from typing import Any, ClassVar, Self
 
@@ -153,7 +153,9 @@ class BaseSGD(BaseModel):
             raise InputError(
                 "kernel: should be 'linear', 'poly', 'rbf' or 'sigmoid'; SVC and SVR take others"
             )
-        kernel = kernel_of(self, samples.shape[1], partial(variance, samples))
+        kernel = kernel_of(
+            self, samples.shape[1], lambda: 1.0 if self.kernel == "linear" else variance(samples)
+        )
         self._begun_with, classes = self._fixed_parameters(), len(getattr(self, "classes_", ()))
         return Learner(task, kernel, float(self.alpha), classes, settings, Telemetry(), samples, targets)
 

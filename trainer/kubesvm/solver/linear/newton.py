@@ -55,4 +55,7 @@ def newton_rounds(form: Form, point: Point) -> Iterator[tuple[int, float]]:
         steps, gap = design.newton_steps(variables, system, state, point.aim, most, small=burst >= _SMALL)
         if not np.isfinite(gap):
             return
+        aim = point.aim
         yield steps, gap
+        if point.aim < aim:  # a check has failed, perhaps through rounding that the steps have piled up
+            system.pull[:] = form.combined(support := beta.nonzero()[0], beta[support])
