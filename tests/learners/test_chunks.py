@@ -69,9 +69,11 @@ def test_whatever_is_passed_on_the_end_is_optimal(algorithm, seed, chunks, C, ke
 
 @pytest.mark.parametrize("make", [lambda: blobs(5000, 8), lambda: words(1500, 400)], ids=["dense", "sparse"])
 def test_a_large_problem_is_solved_in_small_parts(algorithm, make, monkeypatch):
-    (X, y), sizes, solve = make(), [], Bench._in_block
+    (X, y), sizes, solve = make(), [], Bench._in_bundle
     monkeypatch.setattr(
-        Bench, "_in_block", lambda self, dual, *rest: sizes.append(len(dual.rows)) or solve(self, dual, *rest)
+        Bench,
+        "_in_bundle",
+        lambda self, dual, *rest: sizes.append(len(dual.rows)) or solve(self, dual, *rest),
     )
     y = y[order := np.argsort(y)]  # files are often sorted by label
     fitted = train(Task(), X[order], y, algorithm=algorithm, chunks=Chunks(500), threads=2)

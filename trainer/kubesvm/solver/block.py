@@ -69,6 +69,8 @@ class Block(Small):
         gradient, work = sums + dual.linear, min(_LEAST_WORK + (1 + done) * len(sums) ** 2, MOST_WORK)
         found = point.found or assess(dual, point.beta, gradient)
         self._telemetry.lap("gradient")
+        if found.gaps.item() < tolerance:
+            return point.beta, sums
         if done == _LEAP_ROUND and len(sums) <= MOST_VARIABLES and found.gaps.item() > _FAR * tolerance:
             beta = self._leap(dual, point.beta, 0.9 * tolerance)
         else:

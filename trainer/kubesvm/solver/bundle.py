@@ -100,7 +100,7 @@ class Bundle(Small):
         sizes, targets = starts[1:] - starts[:-1], np.zeros(dual.part_count) + 0.9 * tolerance
         if done == _ROUNDS and sizes.max() <= interior.MOST_VARIABLES:  # a block has a better way
             return None
-        unsolved = found.gaps >= tolerance if found else sizes > 0
+        unsolved = ~(found.gaps < tolerance) if found else sizes > 0
         most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
         work = np.minimum((1 + done) * (_LEAST_WORK + sizes**2 / 2), most)
         if dual.part_count == 1 and not self._source.looked_up:
@@ -134,7 +134,7 @@ class Bundle(Small):
         """The steps leave out settled variables where those are most. The sums get only the net change."""
         sizes, beta, sums = np.diff(starts), point.beta.copy(), point.sums.copy()
         shrinks = (np.bincount(dual.parts, found.live) < SHRINK_BELOW * sizes) & (sizes > FEW)
-        limits = found.middles, np.maximum(targets, RESTORE_REDUCTION * found.gaps * shrinks)
+        limits = found.middles, np.maximum(targets, np.where(shrinks, RESTORE_REDUCTION * found.gaps, 0))
         every = work[dual.parts].nonzero()[0]
         some = every[found.live[every] | ~shrinks[dual.parts[every]]]
         beta[some], _ = self._steps(dual, some, some.searchsorted(starts), point, *limits, work)
@@ -160,6 +160,6 @@ class Bundle(Small):
         parts = Parts(starts, places, *box, beta, lag, sums, middles, targets, steps)
         made = self._engine.device.solve_parts(self._source, parts)
         telemetry.kernel_evaluations += made
-        telemetry.cache_misses += made * len(steps) // len(beta)
+        telemetry.cache_misses += made * len(steps) // max(1, len(beta))
         telemetry.lap("inner")
         return beta, sums
