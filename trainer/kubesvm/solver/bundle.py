@@ -100,7 +100,9 @@ class Bundle(Small):
         sizes, targets = starts[1:] - starts[:-1], np.zeros(dual.part_count) + 0.9 * tolerance
         if done == _ROUNDS and sizes.max() <= interior.MOST_VARIABLES:  # a block has a better way
             return None
-        unsolved = ~(found.gaps < tolerance) if found else sizes > 0
+        if found and not np.isfinite(found.gaps).all():
+            return None
+        unsolved = found.gaps >= tolerance if found else sizes > 0
         most = MOST_WORK * np.minimum(1, 4 * sizes / (sizes @ unsolved)) * unsolved
         work = np.minimum((1 + done) * (_LEAST_WORK + sizes**2 / 2), most)
         if dual.part_count == 1 and not self._source.looked_up:
@@ -160,6 +162,6 @@ class Bundle(Small):
         parts = Parts(starts, places, *box, beta, lag, sums, middles, targets, steps)
         made = self._engine.device.solve_parts(self._source, parts)
         telemetry.kernel_evaluations += made
-        telemetry.cache_misses += made * len(steps) // max(1, len(beta))
+        telemetry.cache_misses += made * len(steps) // len(beta)
         telemetry.lap("inner")
         return beta, sums
