@@ -119,7 +119,7 @@ def dual_objective(model, y):
     )
     half, size, kind = (weights**2).sum() / 2, np.abs(coefficients).sum(), type(model).__name__
     if kind.endswith("SVR"):
-        return half + (kind == "SVR") * model.epsilon * size - coefficients[0] @ y[model.support_]
+        return half + (model.epsilon * size if kind == "SVR" else 0) - coefficients[0] @ y[model.support_]
     return {"SVC": half - size, "NuSVC": half / size**2}.get(kind, half)
 
 
@@ -145,7 +145,7 @@ def compare_exact(name):
     quick, ours = timed(getattr(kubesvm, kind)(**options).fit(X, y), X, y)
     peers = [
         timed_within(
-            max(2.5, 12 * quick), getattr(module, kind)(cache_size=2000, **options), X.astype(dtype), y
+            max(2.5, 10 * quick), getattr(module, kind)(cache_size=2000, **options), X.astype(dtype), y
         )
         if hasattr(module, kind)
         else (np.inf, None)

@@ -21,7 +21,7 @@ from kubesvm.telemetry.record import Progress, Telemetry
 
 _TRIAL = 0.3  # of what the next method would cost
 _KERNEL_PASSES = 20  # over its matrix, that the full loop costs on a problem that is hard
-_MOST_ROUNDS, _MOST_CHECKS = 1000, 6
+_MOST_ROUNDS, _MOST_CHECKS = 1000, 8
 
 
 def by_weights(kernel: Kernel, settings: Settings) -> bool:
