@@ -6,7 +6,7 @@ from numba import types
 from numba.extending import overload
 
 from kubesvm.arrays import Array, Indices, Vector
-from kubesvm.backends.cpu.simd import Vec, fma, lanes, pointer, prefetch, primitive, store, total, zeros
+from kubesvm.backends.cpu.simd import lanes, pointer, prefetch, zeros
 
 Data: TypeAlias = Array | tuple[Indices, Array, Array]
 """A C-contiguous matrix of float32 or float64, or a CSR matrix's starts, features and values."""
@@ -28,34 +28,11 @@ def by_layout(dense: Any, sparse: Any) -> Any:
     return either
 
 
-@primitive(lambda address, count: Vec(types.float64, count.literal_value))
-def _doubles(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-    """`_doubles(address, COUNT)`: so many floats of either precision, in float64."""
-    stored = Vec(signature.args[0].dtype, signature.return_type.lanes).llvm
-    values = builder.load(builder.bitcast(args[0], stored.as_pointer()), align=4)
-    return builder.fpext(values, signature.return_type.llvm)
-
-
 def _dense_dot(data: Array, row: int, weights: Vector) -> float:
-    """Left to itself, the compiler takes up to 31 features one by one."""
-    x, w, width, k = pointer(data) + row * data.shape[1], pointer(weights), data.shape[1], 0
-    a = b = zeros(w, 64)
-    while k + 16 <= width:
-        a, b = (
-            fma(_doubles(x + k, 8), _doubles(w + k, 8), a),
-            fma(_doubles(x + k + 8, 8), _doubles(w + k + 8, 8), b),
-        )
-        k += 16
-    if width & 8:
-        a, k = fma(_doubles(x + k, 8), _doubles(w + k, 8), a), k + 8
-    rest = 0.0
-    if width & 4:
-        rest, k = total(_doubles(x + k, 4) * _doubles(w + k, 4)), k + 4
-    if width & 2:
-        rest, k = rest + total(_doubles(x + k, 2) * _doubles(w + k, 2)), k + 2
-    if width & 1:
-        rest += x[k] * w[k]
-    return total(a + b) + rest  # type: ignore[no-any-return]
+    x, w, total = pointer(data) + row * data.shape[1], pointer(weights), 0.0
+    for k in range(data.shape[1]):
+        total += x[k] * w[k]
+    return total
 
 
 def _sparse_dot(data: Any, row: int, weights: Vector) -> float:
@@ -75,18 +52,8 @@ def _sparse_dot(data: Any, row: int, weights: Vector) -> float:
 
 
 def _dense_add(data: Array, row: int, factor: float, weights: Vector) -> None:
-    """It stores in the pieces that a product loads, which then need not wait for the cache."""
-    x, w, width, k = pointer(data) + row * data.shape[1], pointer(weights), data.shape[1], 0
-    while k + 8 <= width:
-        store(w + k, fma(_doubles(x + k, 8), factor, _doubles(w + k, 8)))
-        k += 8
-    if width & 4:
-        store(w + k, fma(_doubles(x + k, 4), factor, _doubles(w + k, 4)))
-        k += 4
-    if width & 2:
-        store(w + k, fma(_doubles(x + k, 2), factor, _doubles(w + k, 2)))
-        k += 2
-    if width & 1:
+    x, w = pointer(data) + row * data.shape[1], pointer(weights)
+    for k in range(data.shape[1]):
         w[k] += factor * x[k]
 
 
