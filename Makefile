@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-cluster test-gpu bench bench-tasks bench-commands bench-ranks bench-gpu bench-cluster
+.PHONY: run test test-cluster test-gpu bench bench-limits bench-commands bench-ranks bench-gpu bench-cluster
 
 run: .venv/installed
 	$(BIN)/kubesvm run examples/digits.yaml
@@ -23,8 +23,8 @@ test-gpu: .venv/cuda
 bench: .venv/bench
 	$(BIN)/python -m benchmarks $(CASES)
 
-bench-tasks: .venv/bench
-	$(BIN)/python -m benchmarks.tasks $(CASES)
+bench-limits: .venv/installed
+	$(BIN)/python -m benchmarks.limits $(CASES)
 
 bench-commands: .venv/installed
 	$(BIN)/python -m benchmarks.commands $(CASES)

@@ -1,59 +1,71 @@
-"""Time kubesvm beside its peers, and check that they reach the same optimum."""
+"""Time training and prediction beside the peers, and check that all reach the same optimum."""
 
+import math
 import pickle
+import platform
 import statistics
 import tempfile
-from multiprocessing import get_context
 from pathlib import Path
 
-import scipy.sparse
-
-from benchmarks.cases import CASES
+from benchmarks import cases, other_cases
 from benchmarks.harness import arguments
-from benchmarks.programs import CACHE_MB, OURS, PEERS, measure
-from benchmarks.scoring import accuracy, objective
+from benchmarks.programs import OURS, PEERS, run, ways
+from benchmarks.scoring import objective
 
-_GIVE_UP_SECONDS = 900
-_ROW = "{:9} {:>8} {:>7} {:>8} {:>15} {:>9} {:>9}"
+GROUPS = {"tuned": cases.CASES, "other": other_cases.CASES}
+CASES = cases.CASES | other_cases.CASES
+_GIVE_UP_SECONDS, _OUTRUN = 150, 1.5
+_HANGS = {("web", "intelex"): 20}  # seconds; on some CPUs it never returns
+_ROW = "{:8} {:>8} {:>7} {:>9} {:>7} {:>7} {:>17} {:>8} {:>7}"
 
 
-def run_case(name, peers):
-    """Print one case's table, and return kubesvm's speed as a multiple of the faster peer's."""
+def run_case(name, programs):
+    """Print one case's table. Return each program's speed at fitting and predicting, in the faster peer's."""
     case, results = CASES[name], {}
-    X, y, *test = case.load()
+    data = X, y, *_ = case.load()
+    print(f"\n{name}: {X.shape[0]:,} × {X.shape[1]:,}; the gap is to the best peer, and lower is better")
+    fastest = quickest = math.inf
     with tempfile.TemporaryDirectory() as folder:
-        data_file = Path(folder, "data")
-        data_file.write_bytes(pickle.dumps((X, y)))
-        for program in *OURS, *peers:
-            with get_context("spawn").Pool(1) as process:
-                results[program] = process.apply_async(measure, (program, data_file, case.C, case.gamma)).get(
-                    _GIVE_UP_SECONDS
-                )
-
-    objectives = {program: objective(result, X, case.gamma) for program, result in results.items()}
-    reference = "libsvm" if "libsvm" in peers else peers[0]
-    peer_seconds = min(results[peer].seconds for peer in peers)
-    data_mb = (X.data.nbytes + X.indices.nbytes if scipy.sparse.issparse(X) else X.nbytes) / 2**20
-    print(f"\n{name}: {X.shape[0]:,} × {X.shape[1]:,}, C {case.C}, γ {case.gamma}", end="; ")
-    print(f"memory allowed {CACHE_MB + 3 * data_mb + 400:.0f} MB; gap is to {reference}, and lower is better")
-    print(_ROW.format("program", "seconds", "ratio", "peak MB", "objective", "gap", "accuracy"))
+        problem_file = Path(folder, "problem")
+        problem_file.write_bytes(pickle.dumps(((case.estimator, case.settings, case.grid), data)))
+        for program in programs:
+            for way in ways(program, case, X):
+                # A peer is stopped once it cannot be the faster.
+                seconds = min(_HANGS.get((name, program), _GIVE_UP_SECONDS), _OUTRUN * fastest + 1)
+                if not (result := run(program, way, problem_file, seconds)):
+                    continue
+                results[program] = min(result, results.get(program, result), key=lambda x: x.seconds)
+                if program in PEERS:
+                    fastest, quickest = min(fastest, result.seconds), min(quickest, result.predicting)
+    objectives = {program: objective(case, result, X, y) for program, result in results.items()}
+    reference = min((objectives[peer] for peer in PEERS if peer in results), default=math.nan)
+    ratios = {program: (fastest / x.seconds, quickest / x.predicting) for program, x in results.items()}
+    print(
+        _ROW.format("program", "fit s", "ratio", "predict s", "ratio", "peak MB", "objective", "gap", "score")
+    )
     for program, result in results.items():
-        gap = (objectives[program] - objectives[reference]) / abs(objectives[reference])
-        speed = f"{result.seconds:.2f}", f"{peer_seconds / result.seconds:.2f}x", f"{result.peak_mb:.0f}"
-        score = f"{accuracy(result, X, case.gamma, *test):.2%}"
-        print(_ROW.format(program, *speed, f"{objectives[program]:.3f}", f"{gap:+.1e}", score), flush=True)
-    return peer_seconds / results["kubesvm"].seconds
+        (fit, predict), value = ratios[program], objectives[program]
+        times = f"{result.seconds:.3f}", f"{fit:.1f}x", f"{result.predicting:.4f}", f"{predict:.1f}x"
+        quality = f"{value:.10g}", f"{(value - reference) / abs(reference):+.0e}", f"{result.score:.4f}"
+        print(_ROW.format(program, *times, f"{result.peak_mb:.0f}", *quality), flush=True)
+    return ratios if fastest < math.inf else {}
 
 
 def main():
     given = arguments("benchmarks", __doc__, CASES, PEERS)
+    ours = [x for x in OURS if x != "avx2" or platform.machine() == "x86_64"]
     try:
-        ratios = [run_case(name, given.peers) for name in given.cases]
+        ratios = {name: run_case(name, [*ours, *given.peers]) for name in given.cases}
     except FileNotFoundError as error:
         raise SystemExit(
             f"{error.filename} is missing; docs/performance.md says where the data goes"
         ) from None
-    print(f"\ngeometric mean: {statistics.geometric_mean(ratios):.2f}x the faster peer")
+    print("\ngeometric means, of the cases that a peer finished:")
+    for group, names in GROUPS.items():
+        for program in ours:
+            if own := [ratios[name][program] for name in names if program in ratios.get(name, ())]:
+                fit, predict = map(statistics.geometric_mean, zip(*own, strict=True))
+                print(f"{len(own)} {group}, {program}: fit {fit:.1f}x, predict {predict:.1f}x")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,11 @@
-"""The benchmark problems. All use the RBF kernel and a tolerance of 1e-3."""
+"""The problems that kubesvm was tuned on. All use the RBF kernel and a tolerance of 1e-3."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from sklearn.preprocessing import normalize
+from sklearn.preprocessing import normalize, scale
 
 from benchmarks.datasets import FASHION, idx_set, libsvm_set
 
@@ -13,9 +13,16 @@ from benchmarks.datasets import FASHION, idx_set, libsvm_set
 @dataclass(frozen=True)
 class Case:
     load: Callable
-    """Returns (X, y, X_test, y_test), with labels of ±1."""
-    C: float
-    gamma: float
+    """Returns (X, y, X_test, y_test)."""
+    C: float | None = None
+    gamma: float | str = "scale"
+    estimator: str = "SVC"
+    more: dict = field(default_factory=dict)
+    grid: dict | None = None
+
+    @property
+    def settings(self):
+        return {"gamma": self.gamma, **({} if self.C is None else {"C": self.C}), **self.more}
 
 
 def published_split(name):
@@ -47,7 +54,18 @@ def text():
     return X, y, X[::5], y[::5]
 
 
-CASES = {
+def fashion_10():
+    pixels, labels = idx_set(FASHION)
+    return pixels[:20_000] / 255, labels[:20_000], pixels[20_000:30_000] / 255, labels[20_000:30_000]
+
+
+def housing():
+    """There is no test file, so the score is on the training rows."""
+    X, y = libsvm_set("cadata")
+    return (scale(X.toarray()), y / 1e5) * 2
+
+
+TWO_CLASS = {
     "adult-hard": Case(partial(published_split, "a9a"), 100, 0.5),
     "adult": Case(partial(published_split, "a9a"), 1, 0.05),
     "web": Case(partial(published_split, "w8a"), 8, 0.125),
@@ -56,4 +74,11 @@ CASES = {
     "fashion": Case(fashion, 10, 0.02),
     "real-dense": Case(partial(fashion, rotated=True), 10, 0.02),
     "text": Case(text, 4, 0.5),
+}
+"""Their labels are ±1."""
+CASES = TWO_CLASS | {
+    "letter": Case(partial(published_split, "letter.scale"), 16, 4),
+    "fashion-10": Case(fashion_10, 10, 0.02),
+    "housing": Case(housing, 10, 0.5, "SVR", {"epsilon": 0.1}),
+    "grid": Case(lambda: libsvm_set("a6a") * 2, grid={"C": [0.25, 1, 4, 16], "gamma": [0.01, 0.04, 0.16]}),
 }

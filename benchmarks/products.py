@@ -8,7 +8,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.cases import CASES
+from benchmarks.cases import TWO_CLASS as CASES
 from kubesvm.backends.backend import Backend
 from kubesvm.backends.cpu import inner
 from kubesvm.learners.duals import pose

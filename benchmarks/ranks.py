@@ -8,7 +8,7 @@ from pathlib import Path
 
 from sklearn.datasets import dump_svmlight_file
 
-from benchmarks.cases import CASES
+from benchmarks.cases import TWO_CLASS as CASES
 from benchmarks.scaling import Model
 from benchmarks.worlds import World, round_trip_ms, run
 

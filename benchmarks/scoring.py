@@ -2,21 +2,36 @@
 
 import numpy as np
 import scipy.sparse
-from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.metrics.pairwise import pairwise_kernels
 
 
-def _sums(vectors, coefficients, X, gamma):
+def objective(case, result, X, y):
+    """Return the sum of the duals' objectives."""
+    vectors, targets = X[result.support].astype(np.float64), y[result.support]
     if scipy.sparse.issparse(X) and X.shape[1] <= 1000:
-        vectors, X = vectors.toarray(), X.toarray()
-    parts = (X[first : first + 2000] for first in range(0, X.shape[0], 2000))
-    return np.concatenate([rbf_kernel(part, vectors, gamma=gamma) @ coefficients for part in parts])
+        vectors = vectors.toarray()
+    settings = {"kernel": "rbf", "degree": 3, "coef0": 0} | case.settings | result.chosen
+    if settings["gamma"] == "scale":
+        settings["gamma"] = 1 / (X.shape[1] * X.var(dtype=np.float64))
 
+    def quadratic(beta):
+        own, beta = vectors[beta.nonzero()[0]], beta[beta != 0]
+        parts = (slice(first, first + 2000) for first in range(0, len(beta), 2000))
+        blocks = (
+            (x, pairwise_kernels(own[x], own, settings["kernel"], filter_params=True, **settings))
+            for x in parts
+        )
+        return sum(beta[x] @ block @ beta for x, block in blocks) / 2
 
-def objective(result, X, gamma):
-    vectors, beta = X[result.support], result.coefficients
-    return beta @ _sums(vectors, beta, vectors, gamma) / 2 - np.abs(beta).sum()
-
-
-def accuracy(result, X, gamma, X_test, y_test):
-    values = _sums(X[result.support], result.coefficients, X_test, gamma) + result.intercept
-    return np.mean((values > 0) == (y_test > 0))
+    beta = result.coefficients[0]
+    if case.estimator == "OneClassSVM":
+        return quadratic(beta)
+    if case.estimator == "NuSVC":  # the model is scaled by a margin that each program estimates
+        return quadratic(beta / np.abs(beta).sum())
+    if case.estimator.endswith("SVR"):
+        return quadratic(beta) + settings.get("epsilon", 0) * np.abs(beta).sum() - targets @ beta
+    classes, total = np.unique(y).searchsorted(targets), 0.0
+    for a, b in zip(*np.triu_indices(len(result.coefficients) + 1, 1), strict=True):
+        beta = result.coefficients[b - 1] * (classes == a) + result.coefficients[a] * (classes == b)
+        total += quadratic(beta) - np.abs(beta).sum()
+    return total
