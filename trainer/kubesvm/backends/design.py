@@ -7,8 +7,8 @@ from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Device
 from kubesvm.backends.cpu import coordinates, newton, products, squares, stages
 from kubesvm.backends.cpu.device import CpuDevice
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.newton import System as System
-from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.stages import variables_of as variables_of
 from kubesvm.backends.samples import Dense, Samples, Sparse

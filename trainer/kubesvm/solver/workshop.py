@@ -1,7 +1,9 @@
 """Where a learner's problems are solved: in turn on all ranks, or side by side on threads and ranks."""
 
 import math
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
 from time import perf_counter
@@ -153,7 +155,7 @@ class Workshop:
             budget = budget.part(1 - _SHELVED)
         budget = budget.part(1 / workers)
         deadline = min(self._deadline, perf_counter() + (settings.time_limit or math.inf))
-        costs = [batch.cost for batch in batches]
+        costs, devices, own = [batch.cost for batch in batches], ExitStack(), threading.local()
 
         def do(number: int, desk: Desk) -> None:
             def checkpointing(key: int | None) -> Checkpointing:
@@ -168,30 +170,32 @@ class Workshop:
             wanted = [key for key in batches[number].keys if key not in stage.results]
             if not wanted:  # a faster rank has done it meanwhile
                 return
-            with open_device(self.threads // workers) as device:
-                worker = Worker(
-                    stock,
-                    device,
-                    budget,
-                    settings,
-                    desk.telemetry,
-                    deadline,
-                    checkpointing,
-                    stage.results.get,
-                    shelves,
-                )
-                for key, result in batches[number].work(worker, wanted):
-                    desk.post(Entry(Kind.CUT_SHORT if worker.cut_short else Kind.DONE, key, result))
+            if not hasattr(own, "device"):  # its threads and memory serve all of a worker's batches
+                own.device = devices.enter_context(open_device(self.threads // workers))
+            worker = Worker(
+                stock,
+                own.device,
+                budget,
+                settings,
+                desk.telemetry,
+                deadline,
+                checkpointing,
+                stage.results.get,
+                shelves,
+            )
+            for key, result in batches[number].work(worker, wanted):
+                desk.post(Entry(Kind.CUT_SHORT if worker.cut_short else Kind.DONE, key, result))
 
         def overall(progress: Progress, done: float) -> Progress:
             self._rounds, done = self._rounds + 1, self._done + done * (until - self._done)
             return progress if lone else replace(progress, round=self._rounds, done=done)
 
         self._telemetry.lap("prepare")
-        if workers == 1 and stock.comm is self._comm:
-            in_turn(do, costs, stage, keeping, self._telemetry, overall)
-        else:
-            side_by_side(do, costs, stage, keeping, self._telemetry, overall, workers, self._comm)
+        with devices:
+            if workers == 1 and stock.comm is self._comm:
+                in_turn(do, costs, stage, keeping, self._telemetry, overall)
+            else:
+                side_by_side(do, costs, stage, keeping, self._telemetry, overall, workers, self._comm)
         self._done = until
         return stage.results
 

@@ -8,6 +8,7 @@ import numpy as np
 from kubesvm.arrays import Array, Vector
 from kubesvm.backends.base import Evaluator, Parts, Source
 from kubesvm.backends.cpu.evaluator import CpuEvaluator
+from kubesvm.backends.cpu.memory import Recycler
 from kubesvm.backends.cpu.parts import solve_parts
 from kubesvm.backends.cpu.tables import sweep_stored
 from kubesvm.backends.cpu.team import Team
@@ -21,6 +22,7 @@ class CpuDevice:
 
     def __init__(self, threads: int) -> None:
         self.cores, self.team = threads, Team(threads)
+        self._memory = Recycler()
 
     def __enter__(self) -> Self:
         return self
@@ -29,7 +31,7 @@ class CpuDevice:
         self.team.close()
 
     def evaluator(self, kernel: Kernel, arithmetic: Arithmetic) -> Evaluator:
-        return CpuEvaluator(kernel, arithmetic, self.team)
+        return CpuEvaluator(kernel, arithmetic, self.team, self._memory)
 
     def multiply(self, table: Array, weights: Vector) -> Vector:
         moving, product = weights.nonzero()[0], np.zeros(table.shape[1])

@@ -9,7 +9,8 @@ from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import Mixture, Multiplier, Subproblem, padded
 from kubesvm.backends.cpu.inner import solve_block
 from kubesvm.backends.cpu.lists import Source, rare_products, to_distances
-from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer, aligned, aligned_table
+from kubesvm.backends.cpu.memory import Recycler
+from kubesvm.backends.cpu.packing import GROUP, TILE, Packed, Packer
 from kubesvm.backends.cpu.scan import CpuGradient
 from kubesvm.backends.cpu.sweep import Outputs, sweep_dense, sweep_sparse
 from kubesvm.backends.cpu.tables import combine_rows, complete_block, cut_rows, sweep_stored
@@ -41,17 +42,18 @@ class Columns(NamedTuple):
 
 
 class CpuEvaluator:
-    def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team) -> None:
+    def __init__(self, kernel: Kernel, arithmetic: Arithmetic, team: Team, memory: Recycler) -> None:
         self.team, self.dtype, self._gamma = team, np.dtype(arithmetic.precision), float(kernel.gamma)
         self._formula = formula(kernel, arithmetic.differences, arithmetic.near_one)
         self.offset = self._formula.offset
-        self._packer = Packer(self._formula, self.dtype, arithmetic.whole, team)
+        self._packer = Packer(self._formula, self.dtype, arithmetic.whole, team, memory)
+        self._memory = memory
         self._nothing = np.empty((0, 0), self.dtype)
         self._rare = self._nothing.ravel()
 
     def allocate(self, count: int) -> Array:
         """Address space only: a page is touched when a value is stored."""
-        return aligned(count, self.dtype)
+        return self._memory.take(count, self.dtype)
 
     def upload(self, array: Array) -> Array:
         return array
@@ -119,7 +121,7 @@ class CpuEvaluator:
         count, size = table.shape
         for part in self._parts(columns):
             width = table[:, part].shape[1]
-            out = table if width == size else aligned_table(count, width, self.dtype)
+            out = table if width == size else self.allocate(count * width).reshape(count, width)
             packed = self.columns(columns[part])
             self.add(rows, np.zeros(count), packed, np.zeros(width), out, np.arange(count))
             if out is not table:
@@ -151,7 +153,7 @@ class CpuEvaluator:
     def _rare_products(self, rows: Rows, packed: Packed, columns: Columns) -> Array:
         entries = len(rows) * len(columns.packed.terms)
         if len(self._rare) < entries:
-            self._rare = aligned(entries, self.dtype)
+            self._rare = self.allocate(entries)
         out = self._rare[:entries].reshape(len(rows), -1)
         self.team.run(2 * entries, rare_products, packed.rare, columns.packed.rare, out)
         if self._formula.differences:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.base import padded
-from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.simd import pointer
 from kubesvm.backends.cpu.singly import apply_formula, compute_row, pack
 from kubesvm.backends.formula import Formula, formula

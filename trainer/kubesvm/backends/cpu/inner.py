@@ -4,7 +4,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Vector
 from kubesvm.backends.base import Multiplier, Subproblem
-from kubesvm.backends.cpu.packing import aligned_table
+from kubesvm.backends.cpu.memory import aligned_table
 from kubesvm.backends.cpu.projection import DIRECTION, PRODUCT, SCRATCH_ROWS, STATE, project
 from kubesvm.backends.cpu.smo import smo
 from kubesvm.backends.cpu.tables import cut_rows

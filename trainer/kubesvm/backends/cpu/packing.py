@@ -1,6 +1,5 @@
 """Copy samples into the two shapes that a sweep multiplies: rows, and panels of columns."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import PADDING, padded
 from kubesvm.backends.cpu import integers
+from kubesvm.backends.cpu.memory import Recycler, aligned
 from kubesvm.backends.cpu.simd import STRIP, pointer, prefetch
 from kubesvm.backends.cpu.team import Team, Work, claim
 from kubesvm.backends.formula import Formula
@@ -51,29 +51,11 @@ class Packed(NamedTuple):
     """What a product of codes is worth."""
 
 
-def aligned(count: int, dtype: Any, allocate: Callable[..., Array] = np.empty) -> Array:
-    """Return an array that starts on a cache line."""
-    raw = allocate(count * np.dtype(dtype).itemsize + 64, np.uint8)
-    skip = _misalignment(raw)
-    array: Array = raw[skip : skip + len(raw) - 64].view(dtype)
-    return array
-
-
-@compiled
-def _misalignment(raw: Array) -> int:
-    return int(-np.int64(raw.ctypes.data) & 63)
-
-
-def aligned_table(rows: int, columns: int, dtype: Any) -> Array:
-    """Return an uninitialised matrix whose rows are padded."""
-    return aligned(rows * padded(columns), dtype).reshape(rows, padded(columns))
-
-
 class Packer:
     """Packs samples in one precision, for one formula."""
 
-    def __init__(self, formula: Formula, dtype: Any, whole: bool, team: Team) -> None:
-        self._team, self._dtype = team, np.dtype(dtype)
+    def __init__(self, formula: Formula, dtype: Any, whole: bool, team: Team, memory: Recycler) -> None:
+        self._team, self._memory, self._dtype = team, memory, np.dtype(dtype)
         self._formula, self._common_dtype = formula, np.int16 if whole else dtype
         self._coded = whole and integers.PER_WORD > 1
         self._nothing = np.empty(0, dtype)
@@ -114,7 +96,7 @@ class Packer:
         if self._coded:
             return self._words(rows, samples, size, lanes)
         width = len(samples.centre)
-        arrays = aligned(size * width, self._dtype, np.zeros), self._formula.terms(rows, size, self._dtype)
+        arrays = self._memory.take(size * width, self._dtype), self._formula.terms(rows, size, self._dtype)
         packed = Packed(len(rows), width, *arrays, self._unused, self._unused)
         source = samples.matrix, samples.centre, rows.index
         self._team.run(2 * size * width, _pack_dense, *source, lanes, packed)
@@ -124,7 +106,7 @@ class Packer:
         assert samples.lattice
         centre, unit, per_word = samples.lattice.centre, samples.lattice.step**2, integers.PER_WORD
         width, terms = len(centre) // per_word + 1, np.full(size, self._formula.constant, self._dtype)
-        words = aligned(size * width, self._dtype, np.zeros)
+        words = self._memory.take(size * width, self._dtype)
         packed = Packed(len(rows), width, words, terms, self._unused, self._unused, per_word, unit)
         source = samples.codes, centre, rows.index, lanes, self._formula.norm_weight * unit
         self._team.run(4 * size * width, _pack_words, *source, per_word, words.view(np.int32), terms)
@@ -137,8 +119,8 @@ def _lists(count: int, entries: int, dtype: Any) -> Lists:
 
 @compiled
 def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes: int, out: Packed) -> None:
-    """Write [strip][feature][lane]. Padding is left as zeros, and its pages untouched."""
-    width, size, shift = out.width, len(index), pointer(centre)
+    """Write [strip][feature][lane]. Padding is zeros."""
+    width, size, shift = out.width, len(out.terms), pointer(centre)
     while True:
         first = claim(work) * TILE
         if first >= size:
@@ -146,8 +128,12 @@ def _pack_dense(work: Work, matrix: Array, centre: Vector, index: Indices, lanes
         run = width if lanes == 1 else 32  # a stretch of features whose part of the strip stays cached
         for start in range(0, width, max(1, run)):
             for i in range(first, min(first + TILE, size)):
-                source = pointer(matrix) + index[i] * width
+                source = pointer(matrix) + index[min(i, len(index) - 1)] * width
                 target = pointer(out.dense) + ((i & -lanes) * width + (i & (lanes - 1)))
+                if i >= len(index):
+                    for k in range(start, min(start + run, width)):
+                        target[k * lanes] = 0
+                    continue
                 for k in range(start, min(start + run, width)):
                     target[k * lanes] = source[k] - shift[k]
 
@@ -168,7 +154,7 @@ def _pack_words(
 
     Four to a word, one side must be unsigned, so rows hold s + 128.
     """
-    count, size, middle = len(centre), len(index), pointer(centre)
+    count, size, middle = len(centre), len(terms), pointer(centre)
     width, bias = count // per_word + 1, 128 * (per_word == 4)
     flip, whole = np.int32(-0x7F7F7F80 * (lanes == 1)), codes.view(np.int32)
     while True:
@@ -176,7 +162,8 @@ def _pack_words(
         if first >= size:
             return
         for i in range(first, min(first + TILE, size)):
-            source, quads = pointer(codes) + index[i] * count, pointer(whole) + index[i] * (count // 4)
+            row = index[min(i, len(index) - 1)]
+            source, quads = pointer(codes) + row * count, pointer(whole) + row * (count // 4)
             target = pointer(words) + ((i & -lanes) * width + (i & (lanes - 1)))
             norm = across = total = np.int32(0)
             for k in range(count):

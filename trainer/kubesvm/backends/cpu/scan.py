@@ -4,7 +4,7 @@ import numpy as np
 
 from kubesvm.arrays import Array, Indices, Vector
 from kubesvm.backends.base import padded
-from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.simd import pointer, stack_buffer
 from kubesvm.backends.cpu.team import Team, Work, claim
 from kubesvm.backends.variables import Variables, in_play

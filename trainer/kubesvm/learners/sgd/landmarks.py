@@ -9,7 +9,7 @@ from scipy import sparse
 from kubesvm.arrays import Array, Indices, Matrix
 from kubesvm.backends.base import PADDING, padded
 from kubesvm.backends.cpu.device import CpuDevice
-from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import choose_arithmetic
 from kubesvm.backends.samples import every_row

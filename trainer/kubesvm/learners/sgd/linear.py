@@ -10,9 +10,9 @@ from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.base import padded
 from kubesvm.backends.cpu.descent import descend
 from kubesvm.backends.cpu.losses import Goal
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.minibatch import descend_in_batches
 from kubesvm.backends.cpu.numbering import Numbering
-from kubesvm.backends.cpu.packing import aligned
 from kubesvm.backends.cpu.settling import Pace, State, settle
 from kubesvm.backends.cpu.standard import HEAD_LANES, TAIL_LANES, Batch, Lens, Row, Weights
 from kubesvm.backends.samples import read_only

@@ -9,7 +9,7 @@ from scipy import sparse
 from kubesvm.arrays import Array, Indices, Matrix, Vector
 from kubesvm.backends.cpu.cells import Frame, whole_lanes
 from kubesvm.backends.cpu.chains import differences, search
-from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.planes import Cuts
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.team import Team

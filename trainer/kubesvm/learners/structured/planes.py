@@ -7,7 +7,7 @@ import numpy as np
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.cpu import master
 from kubesvm.backends.cpu.cells import LANES, Frame, whole_lanes
-from kubesvm.backends.cpu.packing import aligned
+from kubesvm.backends.cpu.memory import aligned
 from kubesvm.backends.cpu.planes import ALPHA, BEFORE, Cuts, Records, merge, record_size
 from kubesvm.backends.cpu.rowwise import Data
 from kubesvm.backends.cpu.team import Team
