@@ -6,7 +6,7 @@ from kubesvm.arrays import Array, Vector
 from kubesvm.backends.base import Multiplier, Subproblem
 from kubesvm.backends.cpu.memory import aligned_table
 from kubesvm.backends.cpu.projection import DIRECTION, PRODUCT, SCRATCH_ROWS, STATE, project
-from kubesvm.backends.cpu.smo import smo
+from kubesvm.backends.cpu.smo import run_smo
 from kubesvm.backends.cpu.tables import cut_rows
 from kubesvm.backends.cpu.team import Team
 
@@ -21,8 +21,11 @@ def solve_block(
     beta = problem.beta.copy()
     box = problem.lower, problem.upper, problem.groups
     scratch = aligned_table(2 + 2 * problem.group_count, len(beta), block.dtype)
-    change = smo(block, problem.gradient, beta, *box, problem.tolerance, problem.pairs, scratch)
-    face = np.flatnonzero(beta != problem.beta)
+    out = np.zeros(1)
+    team.run(
+        0, run_smo, (block, problem.gradient, beta, *box, problem.tolerance, problem.pairs, scratch), out
+    )
+    change, face = out.item(), np.flatnonzero(beta != problem.beta)
     if problem.method == "smo" or len(face) == 0:
         return beta, change
 

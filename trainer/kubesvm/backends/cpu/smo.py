@@ -17,6 +17,7 @@ from kubesvm.backends.cpu.simd import (
     tagged,
     zeros,
 )
+from kubesvm.backends.cpu.team import Work, claim
 from kubesvm.jit import compiled, inlined
 
 _BYTES = 2 * REGISTER
@@ -114,7 +115,7 @@ def _stored_row(block: tuple[Any, int], variable: int, _: int) -> Any:
 _steps = stepper(_stored_row)
 
 
-@compiled
+@inlined
 def smo(
     block: Array,
     gradient: Vector,
@@ -135,3 +136,10 @@ def smo(
         scratch[1, t] = block[t, t]
     rows = pointer(block), block.shape[1]
     return _steps(rows, gradient, beta, (lower, upper, groups), tolerance, limit, scratch)
+
+
+@compiled
+def run_smo(work: Work, arguments: Any, change: Vector) -> None:
+    """As one chunk of a team's work."""
+    if claim(work) == 0:
+        change[0] = smo(*arguments)

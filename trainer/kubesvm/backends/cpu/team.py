@@ -20,12 +20,17 @@ from kubesvm.backends.cpu.simd import X86, call_llvm, pointer, primitive
 from kubesvm.jit import inlined, uncounted
 
 Work: TypeAlias = Indices
-"""The first argument of a shared function: the next chunk, and the address of a board to put the call on."""
+"""The first argument of a shared function: the next chunk, and the address of a board to put the call on, or 0."""
 
 # Places on the board. The count of calls is odd while one is open. Helpers write on another cache line.
-_CALLS, _ENTRY, _ARGUMENTS, _CLOSED, _BUSY, _FAILURES = 0, 1, 2, 3, 16, 17
+_CALLS, _ENTRY, _ARGUMENTS, _CLOSED, _TURN, _BUSY, _FAILURES = 0, 1, 2, 3, 4, 16, 17
 _SPINS, _POLITE = 100_000, 1023  # a few milliseconds; between offers of the core to another thread
 _WORTH_SHARING, _WORTH_STARTING = 30_000, 1_200_000  # cycles
+
+# Threads that solve side by side would wait for the GIL asleep, and be woken each time that NumPy drops it.
+# So one that ends a call first spins, for a while, until no other is between calls. It is only a hint.
+_turn = np.zeros(32, np.int64)
+_TURN_ADDRESS, _TURN_SPINS = _turn[16:].ctypes.data, 30_000
 
 _INT = ir.IntType(64)
 _ENTRY_TYPE = ir.FunctionType(_INT, [_INT])
@@ -39,6 +44,11 @@ def _atomic_add(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 @primitive(lambda address: types.int64)
 def _poll(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     return builder.load_atomic(args[0], "seq_cst", 8)
+
+
+@primitive(lambda address, value: types.int64)
+def _swap(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.atomic_rmw("xchg", builder.inttoptr(args[0], _INT.as_pointer()), args[1], "seq_cst")
 
 
 @primitive(lambda spins: types.void)
@@ -67,13 +77,14 @@ def _entry_to(function: Any, record: Any) -> Any:
 
 
 def _lead(board: Any, entry: int, arguments: int) -> None:
+    _swap(board[_TURN], 0)
     board[_ENTRY], board[_ARGUMENTS] = entry, arguments
     _atomic_add(board + _CALLS, 1)
     if _enter(entry, arguments):
         _atomic_add(board + _FAILURES, 1)
     _atomic_add(board + _CALLS, 1)
     spins = 0
-    while _poll(board + _BUSY):
+    while _poll(board + _BUSY) or (_swap(board[_TURN], 1) and spins < _TURN_SPINS):
         spins += 1
         _pause(spins)
 
@@ -124,23 +135,25 @@ class Team:
 
     def __init__(self, size: int) -> None:
         self.size = size
-        self._board = np.zeros(32, np.int64)
-        self._address = self._board.ctypes.data
+        boards = np.zeros((2, 32), np.int64)  # nobody watches the second
+        boards[:, _TURN], (self._board, self._unwatched) = _TURN_ADDRESS, boards
+        self._address = boards.ctypes.data
         self._helpers: list[tuple[threading.Thread, threading.Event]] = []
         self._asleep: list[threading.Event] = []
 
     def run(self, cycles: float, function: Callable[..., None], *args: Any) -> None:
         """Call `function(work, *args)` on every thread, or on this one if it costs few `cycles` in all."""
-        work = np.zeros(2, np.int64)
+        work, board = np.zeros(2, np.int64), self._unwatched
+        work[1] = self._address + board.nbytes
         if self.size > 1 and cycles >= (_WORTH_SHARING if self._helpers else _WORTH_STARTING):
             if not self._helpers:
                 self._start()
             while self._asleep:
                 self._asleep.pop().set()
-            work[1] = self._address
+            work[1], board = self._address, self._board
         function(work, *args)
-        if self._board[_FAILURES]:
-            self._board[_FAILURES] = 0
+        if board[_FAILURES]:
+            board[_FAILURES] = 0
             raise MemoryError  # nothing else is raised in a shared function
 
     def _start(self) -> None:
