@@ -1,5 +1,10 @@
 """Evenly spaced values are multiplied as integers, and nothing else is."""
 
+import os
+import platform
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -9,7 +14,7 @@ from kubesvm.backends.cpu import integers
 from kubesvm.backends.cpu.device import CpuDevice
 from kubesvm.backends.layout import arrange
 from kubesvm.backends.precision import Arithmetic
-from kubesvm.backends.samples import every_row
+from kubesvm.backends.samples import Dense, Sparse, every_row
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
 from tests.solver.problems import pixels
@@ -59,6 +64,37 @@ def test_products_are_rounded_only_once(per_word, shift, monkeypatch):
     with CpuDevice(1) as device:
         device.evaluator(kernel, Arithmetic("float32", False, False, whole=True)).tabulate(rows, rows, table)
     assert np.array_equal(table[:, :300], samples @ samples.T)
+
+
+def test_sparse_samples_are_made_dense_only_for_a_lattice_and_with_room(monkeypatch):
+    def kind(samples):
+        return type(arrange(scipy.sparse.csr_array(samples * (X > 0.7)), Kernel("rbf"), Communicator())[0])
+
+    assert (kind(X), kind(changed(0.9) + 0.0001 * (np.arange(900) == 1)[:, None])) == (Dense, Sparse)
+    monkeypatch.setenv("KUBESVM_MEMORY_BYTES", str(2**24))
+    assert kind(X) is Sparse
+
+
+_ASSEMBLE = """
+import numba
+from kubesvm.backends.cpu.integers import add_quads
+from kubesvm.backends.cpu.simd import STRIP, load, pointer, store
+
+@numba.njit("void(float32[::1])")
+def square(words):
+    x = load(pointer(words), STRIP)
+    store(pointer(words), add_quads(x, x, x))
+
+print(square.inspect_asm(square.signatures[0]))
+"""
+
+
+@pytest.mark.parametrize(("name", "features"), [("alderlake", "+avx,+avx2,+avxvnni"), ("x86-64-v4", "")])
+def test_vnni_assembles_for_cpus_that_this_host_may_not_be(name, features, missing):
+    if platform.machine() != "x86_64":
+        missing("needs an x86-64 host")
+    target = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+    assert "vpdpbusd" in subprocess.check_output([sys.executable, "-c", _ASSEMBLE], env=target, text=True)
 
 
 def test_a_kernel_that_is_not_centred_needs_zero_on_the_lattice():

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import scipy.sparse
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 from kubesvm.model.kernel import Kernel
 from kubesvm.telemetry.record import Telemetry
@@ -139,7 +139,7 @@ def test_memory_follows_the_non_zeros():
     values = decisions(train(wide, labels, 1, kernel, cache_mb=4096), kernel, wide)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert_array_equal(values, expected)
+    assert_allclose(values, expected, rtol=0, atol=1e-13)
     assert peak < 20 * 2**20
 
 

@@ -14,7 +14,9 @@ from kubesvm.backends.lattice import Lattice
 from kubesvm.backends.samples import WHOLE_NORMS, Dense, Samples, Sparse
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
+from kubesvm.parallel.host import default_cache_bytes
 from kubesvm.parallel.route import Route
+from kubesvm.parallel.shard import bytes_of
 
 DENSE_FROM = 0.3
 """The share of non-zeros from which dense arithmetic is used. Storage is then at most 2.3 times CSR's."""
@@ -86,12 +88,23 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         full = survey.toarray() if scipy.sparse.issparse(survey) else survey
         centre = _median(full) if kernel.type == "rbf" else np.zeros(width)
         layout = DenseLayout(centre, Lattice.of(full, centre) if coded else None)
-        if filled >= DENSE_FROM * cells or (layout.lattice and not _small_counts(full)):
+        dense = filled >= DENSE_FROM * cells
+        if dense or (layout.lattice and not _small_counts(full) and _fits_densely(matrix, comm)):
             samples = layout.arrange(matrix, may_grow=comm.size > 1)
-            if layout.lattice and comm.total(np.array(not samples.whole)):
+            if not (layout.lattice and comm.total(np.array(not samples.whole))):
+                return samples, layout
+            if dense:
                 return Dense(samples.matrix, centre, samples.norms, samples.room), DenseLayout(centre, None)
-            return samples, layout
+            del samples
     return _arrange_sparse(matrix, survey, kernel, comm)
+
+
+def _fits_densely(matrix: Matrix, comm: Communicator) -> bool:
+    """Whether every rank's dense copy and codes take at most half of what its cache leaves free."""
+    if not scipy.sparse.issparse(matrix):
+        return True
+    needed = 9 * float(matrix.shape[0]) * matrix.shape[1]
+    return not comm.total(np.array(2 * needed > default_cache_bytes(comm, bytes_of(matrix))))
 
 
 def _small_counts(survey: Array) -> bool:

@@ -14,7 +14,7 @@ from kubesvm.backends.cpu.simd import AVX512, FEATURES, REGISTER, X86, Vec, lane
 
 # An image's kernels serve every CPU with AVX-512, so there the instruction is always compiled, and used if
 # the host has it.
-_VNNI = "vpdpbusd" if AVX512 else "$(vex$) vpdpbusd" if "+avxvnni" in FEATURES and REGISTER == 32 else None
+_VNNI = "vpdpbusd" if AVX512 else "{vex} vpdpbusd" if "+avxvnni" in FEATURES and REGISTER == 32 else None
 _HOST_HAS_VNNI = not AVX512 or bool(binding.get_host_cpu_features().get("avx512vnni"))
 
 PER_WORD = 4 if _VNNI and _HOST_HAS_VNNI else 2 if X86 else 1

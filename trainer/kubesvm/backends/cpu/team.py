@@ -20,7 +20,7 @@ from kubesvm.backends.cpu.simd import X86, call_llvm, pointer, primitive
 from kubesvm.jit import inlined, uncounted
 
 Work: TypeAlias = Indices
-"""The first argument of a shared function: the next chunk, and the address of a board to put the call on, or 0."""
+"""A shared function's first argument: the next chunk, and the address of a board for the call, or 0."""
 
 # Places on the board. The count of calls is odd while one is open. Helpers write on another cache line.
 _CALLS, _ENTRY, _ARGUMENTS, _CLOSED, _TURN, _BUSY, _FAILURES = 0, 1, 2, 3, 4, 16, 17
@@ -160,8 +160,8 @@ class Team:
         for _ in range(self.size - 1):
             alarm = threading.Event()
             helper = threading.Thread(target=self._help, args=(alarm,), name="kubesvm", daemon=True)
-            helper.start()
             self._helpers.append((helper, alarm))
+            helper.start()
 
     def _help(self, alarm: threading.Event) -> None:
         while not self._board[_CLOSED]:
@@ -176,4 +176,5 @@ class Team:
         for _, alarm in self._helpers:
             alarm.set()
         for helper, _ in self._helpers:
-            helper.join()
+            if helper.is_alive():  # Ctrl-C may have come before its start
+                helper.join()
