@@ -211,6 +211,13 @@ def test_a_problem_that_float64_cannot_resolve_ends_early():
     assert (fitted.ending, fitted.rounds < 45) == ("stalled", True)
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_gap_that_rounding_has_hidden_is_not_called_converged(classes):
+    X = 1000 * np.random.default_rng(0).normal(size=(40, 20))
+    X[1:8:2] = X[0:8:2]  # twins of two classes, whose huge terms cancel in a step but not in a prediction
+    assert not train(Task(c=1000), X, np.arange(40) % classes, Kernel("polynomial", 0.05)).finished
+
+
 @pytest.mark.parametrize("kernel", [RBF, Kernel("polynomial", 0.1, 3, 1)], ids=["rbf", "polynomial"])
 def test_a_few_samples_get_the_values_of_a_batch_in_any_layout(kernel):
     X, y = data(Task(), 700, features=30)

@@ -15,13 +15,14 @@ from kubesvm.learners.duals import functions_of, pose, values_of
 from kubesvm.learners.folds import stratified_folds
 from kubesvm.learners.functions import Figures, Functions
 from kubesvm.learners.questions import Question, Questions, Truth
-from kubesvm.learners.xi_alpha import FIRST_KEY, squared_radius, suspects_of
+from kubesvm.learners.xi_alpha import FIRST_KEY, suspects_of
 from kubesvm.model.kernel import Kernel
 from kubesvm.model.linear import linear_model
 from kubesvm.model.task import CLASSIFIERS, Task
 from kubesvm.model.trained import Model
 from kubesvm.solver.bench import Bench, Worker
 from kubesvm.solver.methods import bench_for
+from kubesvm.solver.radius import squared_radius
 from kubesvm.solver.solution import ENDINGS, Ending, Solutions
 from kubesvm.solver.stock import Stock
 from kubesvm.solver.warm import warm_start

@@ -3,20 +3,16 @@
 A row is a suspect if ρ·α·R² + ξ ≥ 1, where ξ is its slack, R² is the largest K(x, x), and ρ is 1.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from kubesvm.arrays import Array, Vector
-from kubesvm.backends.precomputed import Precomputed
 from kubesvm.learners.duals import lines_of
 from kubesvm.learners.questions import Question
 from kubesvm.model.dual import Dual
-from kubesvm.model.kernel import Kernel
 from kubesvm.model.task import Task
 from kubesvm.solver.solution import Solutions
-from kubesvm.solver.stock import Stock
 
 FIRST_KEY = 10**9
 """In a ledger, a question's suspects have this key plus its number."""
@@ -28,19 +24,6 @@ class Estimates(NamedTuple):
     error: Vector
     precision: Vector
     recall: Vector
-
-
-def squared_radius(kernel: Kernel, stock: Stock) -> float:
-    """Return the largest K(x, x). Every rank of the stock calls this."""
-    if isinstance(kernel, Precomputed):
-        return float(np.abs(kernel.matrix.diagonal()).max())
-    if kernel.type == "rbf":
-        return 1.0
-    norm = stock.largest_norm(kernel)
-    if kernel.type == "linear":
-        return norm
-    ends = np.abs(np.array([0, kernel.gamma * norm]) + kernel.coef0).max()
-    return math.tanh(ends) if kernel.type == "sigmoid" else float(ends**kernel.degree)
 
 
 def suspects_of(task: Task, question: Question, dual: Dual, solved: Solutions, radius: float) -> Vector:
