@@ -61,7 +61,7 @@ class Dense:
 
     @property
     def row_bytes(self) -> float:
-        return self.matrix.itemsize * len(self.centre) + self.codes.shape[1]
+        return float(self.matrix.itemsize * len(self.centre) + self.codes.shape[1])
 
     def carry(self, index: Indices, route: Route) -> "Dense":
         """Send some samples, and return those that arrive."""
