@@ -48,10 +48,16 @@ class Recycler:
                 break
             free.appendleft(block)
         else:
-            if size >= _LARGE:  # two caches must not be held at once
-                free.clear()
+            self._make_way(size)
             block = aligned(size + size // 8, np.uint8)
         # Made from a buffer, it is the base of all its views, and so outlives them.
         array = np.frombuffer(block.data, dtype, count)
         weakref.finalize(array, free.append, block).atexit = False
         return array
+
+    def _make_way(self, size: int) -> None:
+        """Drop the blocks that one of this size can stand in for. Two caches must not be held at once."""
+        for _ in range(len(self._free)):
+            block = self._free.pop()
+            if size < _LARGE and not size // 4 <= len(block) < size:
+                self._free.appendleft(block)
