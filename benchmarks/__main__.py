@@ -14,7 +14,7 @@ from benchmarks.scoring import objective
 
 GROUPS = {"tuned": cases.CASES, "other": other_cases.CASES}
 CASES = cases.CASES | other_cases.CASES
-_GIVE_UP_SECONDS, _OUTRUN = 150, 1.5
+_GIVE_UP_SECONDS, _OUTRUN = 150, 1.1
 _HANGS = {("web", "intelex"): 20}  # seconds; on some CPUs it never returns
 _ROW = "{:8} {:>8} {:>7} {:>9} {:>7} {:>7} {:>17} {:>8} {:>7}"
 

@@ -1,5 +1,6 @@
 """The programs that are timed. Each runs in its own process, which can be stopped and has its own peak."""
 
+import itertools
 import os
 import pickle
 import re
@@ -42,11 +43,12 @@ class Result:
 
 
 def ways(program, case, X):
-    """Yield (dense, processes) for each way in which a user might run it. kubesvm gets the data as loaded."""
+    """Return (dense, processes) for each way that a user might run it. kubesvm gets the data as loaded."""
     either = program in PEERS and scipy.sparse.issparse(X) and X.shape[1] <= _DENSE_PEER_FEATURES
-    for dense in (True, False) if either else (False,):
-        for processes in (2, 1) if case.grid and program in PEERS else (1,):
-            yield dense, processes
+    if program == "libsvm":  # it takes minutes, so only its better way is timed
+        return [(either and X.nnz > 0.3 * np.prod(X.shape), 2)]
+    layouts, searching = (True, False) if either else (False,), case.grid and program in PEERS
+    return list(itertools.product(layouts, (2, 1) if searching else (1,)))
 
 
 def run(program, way, problem_file, seconds):

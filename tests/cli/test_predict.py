@@ -34,6 +34,9 @@ LINES = "1 1:3\n-1 2:3\n"
 class Warnings(Display, list):
     note = list.append
 
+    def compiling(self):
+        """Whether it happens depends on the tests before."""
+
 
 def predict(data, model, output, display=None, **options):
     return score(Scoring(data, model, Path(output), **options), Display() if display is None else display)

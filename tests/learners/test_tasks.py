@@ -212,10 +212,11 @@ def test_a_problem_that_float64_cannot_resolve_ends_early():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_gap_that_rounding_has_hidden_is_not_called_converged(classes):
+@pytest.mark.parametrize("c", [1, 1000])
+def test_a_gap_that_rounding_has_hidden_is_not_called_converged(classes, c):
     X = 1000 * np.random.default_rng(0).normal(size=(40, 20))
     X[1:8:2] = X[0:8:2]  # twins of two classes, whose huge terms cancel in a step but not in a prediction
-    assert not train(Task(c=1000), X, np.arange(40) % classes, Kernel("polynomial", 0.05)).finished
+    assert not train(Task(c=c), X, np.arange(40) % classes, Kernel("polynomial", 0.05)).finished
 
 
 @pytest.mark.parametrize("kernel", [RBF, Kernel("polynomial", 0.1, 3, 1)], ids=["rbf", "polynomial"])
@@ -313,3 +314,18 @@ def test_what_cannot_be_posed_is_named():
         train(Task(), X, y, weights=1.0 * (y == 0))
     with pytest.raises(InputError, match="every sample has zero weight"):
         train(TASKS["nu-svr"], X, 1.0 * y, weights=np.zeros(100))
+
+
+@pytest.mark.parametrize(("c", "exact"), [(1, False), (3000, False), (1, True)])
+def test_a_wide_block_ends_in_float32_only_where_its_error_leaves_room(c, exact, monkeypatch):
+    if exact:
+        monkeypatch.setattr(block, "UNSEEN", 1e9)
+    rng, kernel = np.random.default_rng(0), Kernel("rbf", 0.002)
+    X = rng.normal(size=(500, 3)) @ rng.normal(size=(3, 100))
+    y = np.sign(X[:, 0] + rng.normal(size=500))
+    fitted, beta = train(Task(c=c), X, y, kernel), np.zeros(500)
+    assert fitted.finished
+    assert fitted.figures.exact.all() == exact
+    beta[fitted.support] = np.abs(fitted.model.terms().weights) * y[fitted.support]
+    gradient = gram(kernel, X, X) @ beta - y
+    assert gradient[beta > np.minimum(0, c * y)].max() - gradient[beta < np.maximum(0, c * y)].min() < 1e-3

@@ -14,9 +14,10 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from kubesvm.backends import layout as layouts
+from kubesvm.backends.base import padded
 from kubesvm.backends.cache import RowCache
 from kubesvm.backends.cpu.device import CpuDevice
-from kubesvm.backends.precision import choose_arithmetic
+from kubesvm.backends.precision import Arithmetic, choose_arithmetic
 from kubesvm.backends.samples import every_row
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.communicator import Communicator
@@ -118,3 +119,14 @@ def test_other_vector_widths_reach_the_optimum(name, features, register, missing
     command = [sys.executable, "-c", _ON_A_TARGET]
     printed = subprocess.check_output(command, env=os.environ | target, cwd=Path(__file__).parents[2])
     assert int(printed) == register
+
+
+@pytest.mark.parametrize("rows", [385, 576, 700])
+def test_a_dear_square_table_is_whole_though_half_is_copied(rows):
+    X, kernel = np.random.default_rng(0).normal(size=(rows, 160)), Kernel("rbf", 0.005)
+    samples = every_row(layouts.arrange(X, kernel, Communicator())[0])
+    table = np.full((rows, padded(rows)), np.nan, np.float32)
+    with CpuDevice(2) as device:
+        device.evaluator(kernel, Arithmetic("float32", False, False)).tabulate(samples, samples, table)
+    assert_allclose(table[:, :rows], gram(kernel, X, X), atol=2e-6)
+    assert np.isfinite(table).all()

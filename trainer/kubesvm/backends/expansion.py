@@ -1,7 +1,7 @@
 """Prediction: weighted sums of kernels at each sample, by the sweep that training uses."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import TypeAlias
 
@@ -39,6 +39,7 @@ class Expansion:
         self._weights = np.bincount(terms.vectors, terms.weights, len(self.support)).astype(np.float64)
         self._risks = arranged.norms * np.bincount(terms.vectors, np.abs(terms.weights), len(self.support))
         self._terms, self._several = terms, len(intercepts) > 1
+        self._probed: dict[Hashable, Array] = {}  # values beside the vectors, by device and arithmetic
 
     def batches(self, samples: Matrix, device: Device, memory: int = BATCH_BYTES) -> Iterator[Array]:
         """Yield a row of values for each sample, in batches that take about so much `memory`.
@@ -78,7 +79,7 @@ class Expansion:
             return self._at(batch, exact)
         fast = device.evaluator(kernel, arithmetic)
         if arithmetic not in known or largest > _LARGER * known[arithmetic][0]:
-            known[arithmetic] = largest, self._error(batch, fast, exact)
+            known[arithmetic] = largest, self._error(batch, fast, exact, (device.name, arithmetic))
         if (error := known[arithmetic][1]) == math.inf:
             return self._at(batch, exact)
         values = self._at(batch, fast)
@@ -87,11 +88,16 @@ class Expansion:
             values[unsure] = self._at(batch[unsure], exact)
         return values
 
-    def _error(self, batch: Rows, fast: Evaluator, exact: Evaluator) -> float:
+    def _error(self, batch: Rows, fast: Evaluator, exact: Evaluator, key: Hashable) -> float:
         """Infinity if too much. It is worst at large samples, and beside vectors that are large and heavy."""
-        sides = (batch, batch.samples.norms), (self.support, self._risks)
-        some = [rows[probes(risks, np.random.default_rng(0))] for rows, risks in sides]
-        true, found = (np.concatenate([self._at(rows, x) for rows in some]) for x in (exact, fast))
+
+        def probe(rows: Rows, risks: Vector) -> Array:
+            some = rows[probes(risks, np.random.default_rng(0))]
+            return np.array([self._at(some, exact), self._at(some, fast)])
+
+        if key not in self._probed:
+            self._probed[key] = probe(self.support, self._risks)
+        true, found = np.concatenate([probe(batch, batch.samples.norms), self._probed[key]], axis=1)
         error = float(np.abs(found - true).max())
         return error if error <= ALLOWED_ERROR * min(1, np.ptp(true)) else math.inf
 

@@ -13,6 +13,8 @@ from kubesvm.model.kernel import Kernel
 
 _FLOAT32_DIGITS, _FLOAT64_DIGITS = 12, 140  # powers of ten that can be squared and summed with room to spare
 _PROBES = 32
+UNSEEN = 1.5
+"""How much worse than the worst probe the worst sample is taken to be."""
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.precision import probes
+from kubesvm.backends.precision import UNSEEN, probes
 from kubesvm.parallel.route import Route
 from kubesvm.solver.level import Level
 from kubesvm.solver.working_set import Margins
 
 ROWS_A_MESSAGE = 4096
-UNSEEN = 1.5  # how much worse than the worst probe the worst sample is taken to be
 
 
 class Audit:

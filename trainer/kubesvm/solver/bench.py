@@ -25,6 +25,7 @@ from kubesvm.solver.engine import Engine
 from kubesvm.solver.linear.form import Form
 from kubesvm.solver.linear.solving import by_weights, solve_linear
 from kubesvm.solver.loop import Loop, solve
+from kubesvm.solver.radius import squared_radius, unresolved
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.solution import ENDINGS, Solution, Solutions
 from kubesvm.solver.stock import Stock
@@ -73,6 +74,10 @@ class Bench:
             if start and not np.array_equal(start.rows, dual.rows):
                 raise ValueError("the snapshot is of another problem")
             found = self._whole(dual, start, checkpointing)
+        tolerance, endings = self._worker.settings.tolerance, found.endings
+        if len(lost := unresolved(self._kernel, self.stock, self._rows[dual.rows], found.beta, tolerance)):
+            parts = dual.parts[lost]
+            endings[parts[endings[parts] == 0]] = ENDINGS.index("stalled")
         self._worker.cut_short |= any(ENDINGS[x].endswith("limit") for x in found.endings[found.endings > 0])
         return found
 
@@ -126,7 +131,9 @@ class Bench:
         tolerance, memory = worker.settings.tolerance, worker.budget.cache_bytes
         if self._decomposing or not fits_block(len(dual.rows), self._solves, engine.profile, memory):
             return checkpointing.resume
-        self._block = self._block or Block(rows, dual.rows, engine, tolerance, worker.telemetry)
+        if self._block is None:
+            radius, once = squared_radius(self._kernel, self.stock), self._solves == 1
+            self._block = Block(rows[dual.rows], engine, radius, tolerance, once, worker.telemetry)
         outcome = self._block.solve(dual, tolerance, worker.deadline, checkpointing)
         if not isinstance(outcome, Solutions):
             self._block, self._decomposing = None, True

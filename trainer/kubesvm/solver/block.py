@@ -1,12 +1,14 @@
 """A problem whose whole kernel matrix is one block, which is computed at once."""
 
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
 from kubesvm.backends.base import Subproblem, padded
 from kubesvm.backends.blas import blas_threads
+from kubesvm.backends.precision import UNSEEN, probes
 from kubesvm.backends.precomputed import evaluator_of
 from kubesvm.backends.profile import Profile
 from kubesvm.backends.samples import Rows
@@ -20,6 +22,7 @@ from kubesvm.solver.small import FEW, MOST_WORK, Point, Small
 from kubesvm.telemetry.record import Telemetry
 
 _CYCLES, _STORING_CYCLES = 4e7, 3  # the most that a block may cost for one solve; what keeping an entry adds
+_PROBED_CYCLES, _PROBED_VARIABLES = 2.2e8, 3000  # the same, where float64 only checks the last sums
 _EXACT_CYCLES = 2e5  # so few do not repay a second arithmetic
 _SMALL_BYTES = 4 * 2**20  # what a working set's block takes anyway
 _LEAST_WORK = 2e6
@@ -29,28 +32,33 @@ _LEAP_ROUND, _FAR = 30, 10  # when steps on pairs have had their chance; toleran
 
 def fits_block(variables: int, solves: int, profile: Profile, memory: int) -> bool:
     """Whether so many solves over the same variables are sooner done in one block."""
+    probed = solves == 1 and profile.dear and variables <= _PROBED_VARIABLES
+    most = _PROBED_CYCLES if probed else _CYCLES * solves**0.5
     return (
         variables <= MAX_WORKING_SET
-        and variables**2 * (profile.entry_cycles + _STORING_CYCLES) <= _CYCLES * solves**0.5
+        and variables**2 * (profile.entry_cycles + _STORING_CYCLES) <= most
         and variables**2 * 8 <= max(memory, _SMALL_BYTES)
     )
 
 
 class Block(Small):
-    """The kernel matrix of some variables, each of which stands for one of `rows`."""
+    """The kernel matrix of some variables, each of which stands for one of `rows`.
+
+    If it serves only `once`, no later solve builds on its last sums, so those may be float32's.
+    """
 
     def __init__(
-        self, rows: Rows, of: Indices, engine: Engine, tolerance: float, telemetry: Telemetry
+        self, rows: Rows, engine: Engine, radius: float, tolerance: float, once: bool, telemetry: Telemetry
     ) -> None:
-        self._rows, self._telemetry = rows[of], telemetry
-        count, samples, device = len(of), rows.samples, engine.device
+        self._rows, self._radius, self._telemetry = rows, radius, telemetry
+        count, samples, device = len(rows), rows.samples, engine.device
         small = count**2 * engine.profile.entry_cycles <= _EXACT_CYCLES
         arithmetic = engine.arithmetic(samples, small or tolerance < FLOAT32_TOLERANCE)
         self._arithmetic = arithmetic
         self._fast = self._exact = evaluator_of(device, engine.kernel, arithmetic)
         if arithmetic.precision == "float32":
             self._exact = evaluator_of(device, engine.kernel, engine.arithmetic(samples, True))
-            self._columns = self._exact.columns(self._rows)
+        self._probing = once and self._exact is not self._fast and engine.profile.dear
         self._table = self._fast.allocate(count * padded(count)).reshape(count, -1)
         telemetry.device = device.name
         telemetry.lap("prepare")
@@ -76,7 +84,31 @@ class Block(Small):
         else:
             beta = self._improve(dual, point.beta, gradient, found, tolerance, work)
         self._telemetry.lap("inner")
-        return beta, self._advance(sums, beta - point.beta)
+        steps = beta - point.beta
+        if self._probing and (rough := self._last_sums(dual, beta, sums, steps, tolerance)) is not None:
+            self._exactly = False
+            return beta, rough
+        return beta, self._advance(sums, steps)
+
+    def _last_sums(
+        self, dual: Dual, beta: Vector, sums: Vector, steps: Vector, tolerance: float
+    ) -> Vector | None:
+        """Return the block's own, if they show the optimum with room for their error, as the loop's must."""
+        rows, rough = self._rows, self._advance(sums, steps, stored=True)
+        if (room := tolerance - assess(dual, beta, rough + dual.linear).gaps.item()) <= 0:
+            return None
+        norms, moved, rng = rows.samples.norms[rows.index], steps.nonzero()[0], np.random.default_rng(0)
+        checked = np.concatenate([moved[probes((norms * np.abs(steps))[moved], rng)], probes(norms, rng)])
+        true = sums[checked] + self._exact.expand(rows[moved], steps[moved], rows[checked])
+        self._telemetry.kernel_evaluations += len(moved) * len(checked)
+        return rough if 2 * UNSEEN * np.abs(rough[checked] - true).max() < room else None
+
+    def _afresh(self, dual: Dual, beta: Vector) -> Vector:
+        return self._advance(np.zeros(len(beta)), beta)
+
+    @cached_property
+    def _columns(self) -> Any:
+        return self._exact.columns(self._rows)
 
     def _leap(self, dual: Dual, beta: Vector, tolerance: float) -> Vector:
         exact, count = self._exact, len(beta)
@@ -107,15 +139,16 @@ class Block(Small):
         improved[some] = fast.solve(table, problem, None)[0]
         return improved
 
-    def _advance(self, sums: Vector, steps: Vector) -> Vector:
+    def _advance(self, sums: Vector, steps: Vector, stored: bool = False) -> Vector:
+        """In float64, unless the `stored` values will do."""
         if len(moved := steps.nonzero()[0]) == 0:
             return sums
-        exact = self._exact
-        stored = exact.upload(np.concatenate([sums, np.zeros(padded(len(sums)) - len(sums))]))
-        if exact is self._fast:
-            exact.add_stored(self._table, moved, steps[moved], stored)
+        evaluator = self._fast if stored else self._exact
+        own = evaluator.upload(np.concatenate([sums, np.zeros(padded(len(sums)) - len(sums))]))
+        if evaluator is self._fast:
+            evaluator.add_stored(self._table, moved, steps[moved], own)
             self._telemetry.cache_hits += len(moved)
         else:
-            exact.add(self._rows[moved], steps[moved], self._columns, stored)
+            evaluator.add(self._rows[moved], steps[moved], self._columns, own)
             self._telemetry.kernel_evaluations += len(moved) * len(steps)
-        return exact.download(stored)[: len(sums)]
+        return evaluator.download(own)[: len(sums)]

@@ -34,7 +34,6 @@ _TRIAL_STEPS, _FEW_SHARE, _FIRST_GAP = 32, 1 / 8, 2.0
 _TABLE_MB = 48
 _LONE_ROUNDS, _ROUNDS = 4, 10
 _LEAST_WORK, _LATE_STEPS = 2e6, 100
-_DRIFT = 1e-13  # of a sum that many steps have updated, as a share of its terms' sizes
 
 
 def is_narrow(stock: Stock) -> bool:
@@ -80,7 +79,7 @@ class Bundle(Small):
                     matrix, places = matrix[places], np.arange(len(places))
                 matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
             matrix = np.require(matrix, np.float64, ["C", "A", "E"])
-        self._drift = _DRIFT * squared_radius(kernel, stock)
+        self._radius = squared_radius(kernel, stock)
         shape = formula(kernel, True, arithmetic.near_one)
         self._source, self._places = Source(read_only(matrix), looked_up, shape, memory), places
         telemetry.lap("prepare")
@@ -112,16 +111,16 @@ class Bundle(Small):
             if not (allowed := self._allowance(point, done)):
                 return None
             work = np.minimum(allowed, work)
-        middles = np.zeros((dual.part_count, dual.group_count))
         if found:
-            beta, sums = self._again(dual, starts, point, found, targets, work)
-        else:
-            work = np.minimum(sizes * _LATE_STEPS, work) if late else work
-            beta, sums = self._steps(dual, slice(None), starts, point, middles, targets, work)
-        if self._drift * np.bincount(dual.parts, np.abs(beta)).max() > tolerance:
-            bare = Point(beta, 0 * beta, 0 * sums)  # the steps' own sums would hide their rounding
-            _, sums = self._steps(dual, slice(None), starts, bare, middles, targets, 0 * work)
-        return beta, sums
+            return self._again(dual, starts, point, found, targets, work)
+        middles = np.zeros((dual.part_count, dual.group_count))
+        work = np.minimum(sizes * _LATE_STEPS, work) if late else work
+        return self._steps(dual, slice(None), starts, point, middles, targets, work)
+
+    def _afresh(self, dual: Dual, beta: Vector) -> Vector:
+        starts, none = dual.parts.searchsorted(np.arange(dual.part_count + 1)), np.zeros(dual.part_count)
+        middles = np.zeros((dual.part_count, dual.group_count))
+        return self._steps(dual, slice(None), starts, Point(beta, 0 * beta, 0 * beta), middles, none, none)[1]
 
     def _allowance(self, point: Point, done: int) -> float:
         """Return the most work for a lone problem's round, or 0 if a block or the loop would now be quicker.

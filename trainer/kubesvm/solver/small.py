@@ -1,6 +1,6 @@
 """The rounds of problems that need no decomposition, only the inner solver.
 
-Each round ends with a gradient in float64, so no rounding within it reaches the answer.
+Each round ends with a gradient in float64, or checked in it, so no rounding within it reaches the answer.
 """
 
 from time import perf_counter
@@ -20,6 +20,7 @@ FEW = 128
 MOST_WORK = 1e8
 """Of a round: steps times variables."""
 _ROUNDS = 40
+_DRIFT = 1e-13  # of a sum that many steps have updated, as a share of its terms' sizes
 
 
 class Point(NamedTuple):
@@ -33,6 +34,10 @@ class Point(NamedTuple):
 
 class Small:
     _telemetry: Telemetry
+    _radius: float
+    """The largest K(x, x)."""
+    _exactly: bool
+    """Cleared by a last round whose sums are float32's."""
     _stalled: bool
     """Set by a round that has got as far as the rounding of float64 allows."""
 
@@ -47,7 +52,7 @@ class Small:
         point, first = Point(start.beta if start else dual.start, zeros, zeros), start.rounds if start else 0
         if start and start.precision == "float64":
             point = Point(start.beta, start.base, start.sums[dual.rows])
-        self._stalled = False
+        self._stalled, self._exactly = False, True
         for done in range(_ROUNDS + 1):
             stop, late = checkpointing.stop_wanted(), perf_counter() > deadline
             if stop or done == _ROUNDS or (late and (done or dual.part_count == 1)):
@@ -55,6 +60,8 @@ class Small:
             if not (moved := self._round(dual, point, tolerance, done, late)):
                 break
             beta, sums = moved
+            if _DRIFT * self._radius * np.bincount(dual.parts, np.abs(beta)).max() > tolerance:
+                sums = self._afresh(dual, beta)  # those that the steps updated would hide their rounding
             point = Point(beta, beta, sums, found := assess(dual, beta, sums + dual.linear))
             telemetry.lap("gradient")
             gap = float(found.gaps.max())
@@ -62,9 +69,9 @@ class Small:
                 objective, support = float(found.objectives.sum()), int(np.count_nonzero(beta))
                 telemetry.on_round(Progress(first + done, gap, objective, len(beta), support))
             if gap < tolerance or self._stalled:
-                return Solutions.assessed(
-                    beta, _by_row(dual, sums), found, tolerance, "stalled", first + done + 1
-                )
+                rounds = first + done + 1
+                solved = Solutions.assessed(beta, _by_row(dual, sums), found, tolerance, "stalled", rounds)
+                return solved._replace(exact=solved.exact & self._exactly)
         if point.found:
             if dual.part_count > 1 and not stop:
                 return Solutions.assessed(point.beta, point.sums, point.found, tolerance, "time-limit", done)
@@ -78,6 +85,10 @@ class Small:
 
     def _precision(self, tolerance: float) -> Literal["float32", "float64"]:
         """Return that in which the full loop would go on."""
+        raise NotImplementedError
+
+    def _afresh(self, dual: Dual, beta: Vector) -> Vector:
+        """Return the sums of `beta`, from nothing."""
         raise NotImplementedError
 
     def _round(

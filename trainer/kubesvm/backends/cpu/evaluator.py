@@ -23,6 +23,7 @@ from kubesvm.model.kernel import Kernel
 
 _ROWS_A_SWEEP = 504  # few enough to stay in the processor's caches, and for Ctrl-C to be heard
 _SCRATCH_BYTES = 16 * 2**20  # for each passing copy of rows, columns or products
+_BAND, _MIRRORED_CYCLES = 192, 10  # whole groups and whole tiles; the cost of an entry that is better copied
 
 
 class Columns(NamedTuple):
@@ -119,6 +120,9 @@ class CpuEvaluator:
 
     def tabulate(self, rows: Rows, columns: Rows, table: Array) -> None:
         count, size = table.shape
+        if count > 2 * _BAND and _dear_square(rows, columns):
+            self._by_symmetry(rows, table)
+            return
         for part in self._parts(columns):
             width = table[:, part].shape[1]
             out = table if width == size else self.allocate(count * width).reshape(count, width)
@@ -137,6 +141,15 @@ class CpuEvaluator:
 
     def solve(self, block: Array, problem: Subproblem, shared: Multiplier | None) -> tuple[Vector, float]:
         return solve_block(block, problem, self.team, shared)
+
+    def _by_symmetry(self, rows: Rows, table: Array) -> None:
+        """Compute each band of rows as far as the diagonal, and copy the rest."""
+        packed, places, unused = self.columns(rows), np.arange(len(rows)), np.zeros(table.shape[1])
+        bands = [places[first : first + _BAND] for first in range(0, len(rows), _BAND)]
+        for band in bands:
+            self.add(rows[band], np.zeros(len(band)), packed, unused[: band[0] + _BAND], table, band)
+        for band in bands[:-1]:
+            self.mirror(table, band, places[band[-1] + 1 :])
 
     def _parts(self, samples: Rows) -> Iterator[slice]:
         """Cut samples into runs that are small enough to pack as columns, and enough for every thread."""
@@ -161,6 +174,12 @@ class CpuEvaluator:
             sources, width = (_source(rows), _source(columns.source)), rows.samples.width
             self.team.run(4 * entries, to_distances, *sources, width, self._gamma, out)
         return out
+
+
+def _dear_square(rows: Rows, columns: Rows) -> bool:
+    samples = rows.samples
+    dear = isinstance(samples, Dense) and samples.entry_cycles >= _MIRRORED_CYCLES
+    return dear and samples is columns.samples and np.array_equal(rows.index, columns.index)
 
 
 def _source(rows: Rows) -> Source:

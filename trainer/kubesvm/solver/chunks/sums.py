@@ -3,11 +3,11 @@
 import numpy as np
 
 from kubesvm.arrays import Indices, Vector
-from kubesvm.backends.precision import probes
+from kubesvm.backends.precision import UNSEEN, probes
 from kubesvm.backends.precomputed import evaluator_of
 from kubesvm.backends.samples import Rows
 from kubesvm.model.kernel import Kernel
-from kubesvm.solver.audit import ROWS_A_MESSAGE, UNSEEN
+from kubesvm.solver.audit import ROWS_A_MESSAGE
 from kubesvm.solver.bench import Worker
 from kubesvm.solver.engine import Engine
 
