@@ -39,6 +39,7 @@ class CudaDevice(CpuDevice):
 
     def __exit__(self, *_: object) -> None:
         super().__exit__()
+        gpu.use(self._number)  # a worker's is closed by another thread, and each thread has its own choice
         gpu.free_bytes()
         gpu.use(self._before)
 
