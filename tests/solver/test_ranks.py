@@ -10,6 +10,7 @@ import pytest
 import scipy.sparse
 from numpy.testing import assert_allclose
 
+from kubesvm.backends.layout import arrange
 from kubesvm.jit import COMPILED
 from kubesvm.model.kernel import Kernel
 from kubesvm.parallel.shard import Shard, equal_share
@@ -20,7 +21,7 @@ from kubesvm.solver.round import Rounds
 from kubesvm.solver.settings import Settings
 from kubesvm.solver.twins import unite_twins
 from kubesvm.telemetry.record import Telemetry
-from tests.solver.problems import CONVEX, LAYOUTS, TASKS, problem
+from tests.solver.problems import CONVEX, LAYOUTS, TASKS, pixels, problem
 from tests.solver.ranks import SSE2, on_ranks, restless, trained
 from tests.solver.reference import (
     METHODS,
@@ -86,6 +87,14 @@ def test_a_rank_may_have_no_rows(tmp_path):
     X, _, C, kernel = problem("words", "rbf", 2, 0)
     y = np.array([1.0, -1])
     list(checked(3, [(X, y, C, kernel, {}), (np.eye(2), y, C, kernel, {"algorithm": "pgpdt"})], tmp_path))
+
+
+def is_on_a_lattice(X, comm):
+    return arrange(X[: len(X) * (comm.rank == 0)], Kernel("rbf"), comm)[0].whole
+
+
+def test_pixels_stay_integers_beside_an_idle_rank(tmp_path):
+    assert np.all(on_ranks(2, [partial(is_on_a_lattice, pixels(900, 20)[0])], tmp_path))
 
 
 def trained_restlessly(X, y, C, kernel, comm, **settings):

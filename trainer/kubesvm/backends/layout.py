@@ -82,8 +82,8 @@ def arrange(matrix: Matrix, kernel: Kernel, comm: Communicator) -> tuple[Samples
         filled, cells = comm.total(np.array([matrix.nnz, float(count) * width]))
     else:
         filled, cells = np.count_nonzero(survey), survey.size
-    # Weights are solved for in floats, and so is a problem as small as its survey.
-    coded = kernel.type not in ("linear", "precomputed") and survey.shape[0] >= _SURVEY_ROWS
+    # Weights are solved for in floats, and so is a small problem. An idle rank adds nothing to the survey.
+    coded = kernel.type not in ("linear", "precomputed") and survey.shape[0] * comm.size >= _SURVEY_ROWS
     if filled >= (LATTICE_FROM if coded else DENSE_FROM) * cells:
         full = survey.toarray() if scipy.sparse.issparse(survey) else survey
         centre = _median(full) if kernel.type == "rbf" else np.zeros(width)
